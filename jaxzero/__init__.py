@@ -1,0 +1,46 @@
+"""jaxzero teaches itself board games. Start with `make`, `train` and `load`."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from jaxzero.errors import TrainingError, UsageError
+
+if TYPE_CHECKING:
+    from jaxzero import search, testing
+    from jaxzero.api.games import make
+    from jaxzero.api.players import analyze, evaluate, export, load
+    from jaxzero.api.training import train
+    from jaxzero.games import Game
+
+__all__ = [
+    "Game",
+    "TrainingError",
+    "UsageError",
+    "analyze",
+    "evaluate",
+    "export",
+    "load",
+    "make",
+    "search",
+    "testing",
+    "train",
+]
+
+_HOMES = {
+    "Game": "games",
+    "analyze": "api.players",
+    "evaluate": "api.players",
+    "export": "api.players",
+    "load": "api.players",
+    "make": "api.games",
+    "train": "api.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Names load on first use, so that `jaxzero --help` does not wait for JAX.
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"jaxzero.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"jaxzero.{name}")
+    raise AttributeError(f"module 'jaxzero' has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from jaxzero.cli import main
+
+main()

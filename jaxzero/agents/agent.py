@@ -1,0 +1,116 @@
+"""The player that self-play, evaluation and analysis all use."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import mctx
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from jaxzero.games import Game, State
+from jaxzero.games.batch import choose_rows, play_moves
+from jaxzero.networks import Network, Weights
+from jaxzero.search import ILLEGAL, SearchResult, SearchSettings, Trees, kept_nodes, search
+from jaxzero.search.node import NOWHERE, ROOT
+
+
+class Position(NamedTuple):
+    """What a search node remembers."""
+
+    state: State
+    draw: Float[Array, "*batch"]  # The network's chance of a draw.
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Agent:
+    """A pytree whose leaves are the weights, so it can be passed to jitted functions.
+
+    To play whole games, `start` once, then `choose` and `advance` for each move: the tree under
+    the move played is kept. `act` does one move from scratch.
+    """
+
+    weights: Weights
+    game: Game = dataclasses.field(metadata={"static": True})
+    network: Network = dataclasses.field(metadata={"static": True})
+    settings: SearchSettings = dataclasses.field(metadata={"static": True})
+
+    def with_settings(self, **changes: Any) -> "Agent":
+        """Returns the same player with other search settings, such as `simulations`."""
+        settings = type(self.settings).checked(dict(self.settings) | changes)
+        return dataclasses.replace(self, settings=settings)
+
+    @jax.jit
+    def predict(self, observations: Array) -> tuple[Float[Array, "batch actions"], Array]:
+        """Returns the network's policy logits, unmasked, and its values from the mover's side."""
+        return self.network.predict(self.weights, observations)[:2]
+
+    def act(self, key: PRNGKeyArray, states: State, simulations: int | None = None) -> Array:
+        """Returns a move for each of a batch of positions."""
+        agent = self if simulations is None else self.with_settings(simulations=simulations)
+        return agent.think(key, states).action
+
+    @jax.jit
+    def think(self, key: PRNGKeyArray, states: State) -> SearchResult:
+        """Searches each of a batch of positions from scratch."""
+        trees = self._plant(states)
+        return self.choose(jax.random.split(key, len(trees.rows)), trees)[0]
+
+    def start(self, states: State) -> Trees:
+        return self._plant(states).grow(max(self._kept - 1, 0))
+
+    def choose(
+        self, keys: PRNGKeyArray, trees: Trees, budget: Int[Array, ""] | None = None
+    ) -> tuple[SearchResult, Trees]:
+        """Searches, with one key for each game. `budget` may lower the simulations, traced."""
+        return search(trees, keys, self._expand, self.settings, budget)
+
+    def advance(self, trees: Trees, actions: Int[Array, " batch"], states: State) -> Trees:
+        """Moves the roots to `states`, which `actions` led to. Either side may have chosen them."""
+        if not self._kept:
+            return self.start(states)
+        roots = trees.roots
+        moves = jnp.arange(trees.layout.slots)[None] if roots.moves is None else roots.moves
+        child = jnp.max(jnp.where(moves == actions[:, None], roots.children, NOWHERE), axis=1)
+        missing = child == NOWHERE
+        kept = trees.subtrees(jnp.where(missing, ROOT, child), self._kept)
+        return jax.lax.cond(
+            jnp.any(missing), lambda: choose_rows(missing, self.start(states), kept), lambda: kept
+        )
+
+    @property
+    def evaluations_per_move(self) -> int:
+        return self.settings.simulations + (self._kept == 0)
+
+    @property
+    def slots(self) -> int:
+        stock = self.settings.backend == "mctx"
+        return self.game.num_actions if stock else self.game.max_legal_actions
+
+    @property
+    def _kept(self) -> int:
+        return kept_nodes(self.settings, self.slots)
+
+    def _plant(self, states: State) -> Trees:
+        return Trees.plant(self._evaluate(states), proofs=self.settings.proofs, slots=self.slots)
+
+    def _evaluate(self, states: State) -> mctx.RootFnOutput:
+        prediction = self.network.predict(self.weights, jax.vmap(self.game.observe)(states))
+        legal = jax.vmap(self.game.legal_actions)(states)
+        return mctx.RootFnOutput(
+            prior_logits=jnp.where(legal, self.settings.prior_scale * prediction.logits, ILLEGAL),
+            value=prediction.value,
+            embedding=Position(states, prediction.draw),
+        )
+
+    def _expand(self, actions: Array, parents: Position) -> tuple[mctx.RecurrentFnOutput, Position]:
+        move = play_moves(self.game, parents.state, actions)
+        child = self._evaluate(move.states)
+        step = mctx.RecurrentFnOutput(
+            reward=move.reward,
+            discount=move.discount,
+            prior_logits=child.prior_logits,
+            value=child.value,
+        )
+        return step, child.embedding

@@ -1,0 +1,1 @@
+"""From names and configs to objects. It knows nothing of terminals."""

@@ -1,0 +1,162 @@
+"""Throughput on this machine: of the rules, of search, and of training."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Int, PRNGKeyArray
+
+from jaxzero.agents import Agent
+from jaxzero.api.config import Config, Flat, read_source
+from jaxzero.api.parts import Named, make_learner, observation_of
+from jaxzero.games import Game, State
+from jaxzero.games.batch import random_actions
+from jaxzero.learners import AlphaZero
+from jaxzero.learners.alphazero import Batch
+from jaxzero.learners.devices import AXIS
+from jaxzero.networks import Network
+from jaxzero.runs import mesh
+from jaxzero.search import SearchSettings
+
+
+def compile_timed(function: Callable[..., Any], *arguments: Any) -> tuple[Callable[[], Any], float]:
+    """Returns a call that waits for its result, and the seconds that compiling took."""
+    began = time.perf_counter()
+    compiled = jax.jit(function).lower(*arguments).compile()
+    return lambda: jax.block_until_ready(compiled(*arguments)), time.perf_counter() - began
+
+
+def time_in_turn(calls: list[Callable[[], Any]], rounds: int, least: float = 0.1) -> list[list[float]]:
+    """Returns each call's seconds in each round. Taking turns evens out a drifting machine."""
+
+    def seconds(call: Callable[[], Any]) -> float:
+        began, count = time.perf_counter(), 0
+        while not count or time.perf_counter() - began < least:
+            call()
+            count += 1
+        return (time.perf_counter() - began) / count
+
+    return [list(times) for times in zip(*(map(seconds, calls) for _ in range(rounds)), strict=True)]
+
+
+def _starts(game: Game, batch: int) -> State:
+    return jax.vmap(game.init)(jax.random.split(jax.random.key(0), batch))
+
+
+def record_moves(game: Game, batch: int) -> Int[Array, "time batch"]:
+    """Returns the moves of random games, so that choosing them is not what gets timed."""
+
+    def move(states: State, key: PRNGKeyArray) -> tuple[State, Array]:
+        actions = random_actions(game, key, states)
+        return jax.vmap(game.step)(states, actions), actions
+
+    keys = jax.random.split(jax.random.key(1), game.max_steps)
+    return jax.lax.scan(move, _starts(game, batch), keys)[1]
+
+
+def replay_moves(game: Game, moves: Int[Array, "time batch"]) -> Any:
+    """Steps through recorded moves. Every mask and observation reaches the output."""
+
+    def move(states: State, actions: Array) -> tuple[State, Any]:
+        states = jax.vmap(game.step)(states, actions)
+        calls = game.legal_actions, game.observe, game.rewards, game.is_terminal
+        return states, [jax.vmap(call)(states) for call in calls]
+
+    return jax.lax.scan(move, _starts(game, moves.shape[1]), moves)[1]
+
+
+def _rate(about: Flat, unit: str, count: int, function: Callable[..., Any], *arguments: Any) -> Flat:
+    call, compiling = compile_timed(function, *arguments)
+    seconds = statistics.median(time_in_turn([call], 5)[0])
+    return about | {f"{unit}_per_second": count / seconds, "compile_seconds": compiling}
+
+
+def bench_games(game: Game) -> list[Flat]:
+    def rate(batch: int) -> Flat:
+        moves = record_moves(game, batch)
+        return _rate({"batch": batch}, "steps", moves.size, lambda m: replay_moves(game, m), moves)
+
+    return [rate(batch) for batch in (1, 1024, 4096)]
+
+
+class _Trivial(nn.Module):
+    """One fixed linear map, so that what is timed is the search and the rules."""
+
+    num_actions: int
+
+    @nn.compact
+    def __call__(self, observations: Array) -> tuple[Array, Array]:
+        heads = nn.Dense(self.num_actions + 1)(observations.reshape(len(observations), -1))
+        return heads[:, 1:], jnp.tanh(heads[:, 0])
+
+
+def bench_search(game: Game) -> list[Flat]:
+    network = Network(_Trivial(game.num_actions), game.num_actions)
+    key, shape = jax.random.key(0), observation_of(game).shape
+    weights = network.init(key, jnp.zeros(shape))
+
+    def rate(method: str, batch: int, simulations: int) -> Flat:
+        about = {"method": method, "simulations": simulations}
+        agent = Agent(weights, game, network, SearchSettings.checked(about | {"considered": 16}))
+        arguments = agent, key, _starts(game, batch)
+        return _rate(about | {"batch": batch}, "simulations", batch * simulations, Agent.act, *arguments)
+
+    sizes = [(1024, 4), (1024, 32), (1024, 200), (1, 800)]
+    return [rate(method, *size) for method in ("gumbel", "puct") for size in sizes]
+
+
+def bench_train(source: str, overrides: Flat, devices: int | None) -> list[Flat]:
+    """Times a config's iteration, and beside it the same network and optimizer work alone."""
+    chosen = mesh.pick_devices(devices)
+    asked = read_source(source, "cpu" if chosen[0].platform == "cpu" else "gpu") | overrides
+    config, named = Config.from_flat(asked), Named(asked.get("game.name"), asked.get("network.name"))
+    learner = make_learner(config, named.make_game(config), named)
+    program = mesh.Program(learner, chosen, 0)
+    state, began = program.init(), time.perf_counter()
+
+    def iterate() -> None:
+        nonlocal state
+        state = jax.block_until_ready(program.step(state, 0, 0.0))[0]
+
+    iterate()
+    compiling = time.perf_counter() - began
+    alone = _network_alone(learner, jax.device_get(state.student), len(chosen))
+    whole, network = time_in_turn([iterate, alone], 9, least=0.5)
+    seconds, work = statistics.median(whole), learner.work()
+    return [
+        {
+            "devices": len(chosen),
+            "iteration_seconds": seconds,
+            "frames_per_second": work["frames"] / seconds,
+            "evaluations_per_second": work["evaluations"] / seconds,
+            "network_share": statistics.median(n / w for n, w in zip(network, whole, strict=True)),
+            "compile_seconds": compiling,
+        }
+    ]
+
+
+def _network_alone(learner: AlphaZero, student: Any, devices: int) -> Callable[[], Any]:
+    """Returns one device's share of an iteration's evaluations and updates, on blank inputs."""
+    shape, actions = observation_of(learner.game).shape[1:], learner.game.num_actions
+    search, size = learner.search, learner.optimizer.batch // devices
+    wide = search.method == "gumbel" and search.backend == "jaxzero"
+    lanes = learner.selfplay.games * (min(search.considered, search.simulations, actions) if wide else 1)
+    calls = round(learner.work()["evaluations"] / lanes)
+    leaves = jnp.zeros((calls, lanes // devices, *shape), bool)
+    blank = jnp.ones((learner.optimizer.updates, size, actions))
+    batches = Batch(jnp.zeros((*blank.shape[:2], *shape), bool), blank > 0, blank, jnp.ones((*blank.shape[:2], 3)))
+
+    def work(student: Any, leaves: Array, batches: Batch) -> Any:
+        def learn(student: Any, batch: Batch) -> Any:
+            return learner.learn(student, batch, jax.random.key(0), jnp.float32(0))
+
+        predictions = jax.lax.map(lambda x: learner.network.predict(student.weights, x), leaves)
+        return predictions, jax.lax.scan(learn, student, batches)
+
+    one = jax.sharding.Mesh(jax.devices()[:1], (AXIS,))
+    sharded = jax.shard_map(work, mesh=one, in_specs=jax.P(), out_specs=jax.P(), check_vma=False)
+    return compile_timed(sharded, jax.device_put(student), leaves, batches)[0]

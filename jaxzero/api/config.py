@@ -1,0 +1,144 @@
+"""A run's settings, and how they come from a file, a profile and overrides."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, Self, TypeAlias
+
+from flax import traverse_util
+from pydantic import Field, model_validator
+
+from jaxzero.api.user_code import is_user_code
+from jaxzero.errors import UsageError, suggest, unknown
+from jaxzero.games import GAMES
+from jaxzero.learners.actor import SelfPlaySettings
+from jaxzero.learners.optimizer import OptimizerSettings
+from jaxzero.learners.replay import ReplaySettings
+from jaxzero.learners.targets import TargetSettings
+from jaxzero.networks import NetworkSettings
+from jaxzero.runs.settings import BudgetSettings, MonitorSettings
+from jaxzero.search import PlaySettings, SearchSettings
+from jaxzero.settings import Settings, Whole
+
+# Settings by dotted key, such as {"search.simulations": 8}.
+Flat: TypeAlias = dict[str, Any]
+
+MAX_FILE_BYTES = 2**20
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the configs inside the package, and a checkout beside it.
+_SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+
+class GameSettings(Settings):
+    name: str = "connect4"
+    options: dict[str, Any] = Field(default_factory=dict)  # Arguments for the game's class.
+
+
+class PlayerConfig(Settings):
+    """What it takes to play with stored weights."""
+
+    game: GameSettings = GameSettings()
+    network: NetworkSettings = NetworkSettings()
+    play: PlaySettings = PlaySettings()
+
+
+class Config(PlayerConfig):
+    seed: Whole = 0
+    profile: Literal["cpu", "gpu"] = "cpu"
+    budget: BudgetSettings = BudgetSettings()
+    selfplay: SelfPlaySettings = SelfPlaySettings()
+    search: SearchSettings = SearchSettings()
+    targets: TargetSettings = TargetSettings()
+    replay: ReplaySettings = ReplaySettings()
+    optimizer: OptimizerSettings = OptimizerSettings()
+    monitor: MonitorSettings = MonitorSettings()
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if not (self.budget.minutes or self.budget.iterations):
+            raise ValueError("The run needs a budget: give --minutes or --iterations above 0.")
+        if self.search.simulations == 0:
+            raise ValueError("search.simulations cannot be 0: AlphaZero learns from its search.")
+        if self.replay.positions < (fresh := self.selfplay.games * self.selfplay.moves):
+            raise ValueError(
+                f"replay.positions is {self.replay.positions}, but must hold one iteration: "
+                f"selfplay.games x selfplay.moves = {fresh}."
+            )
+        return self
+
+    @classmethod
+    def from_flat(cls, flat: Flat) -> Self:
+        for key in flat:
+            if inner := next((other for other in flat if other.startswith(f"{key}.")), None):
+                raise UsageError(f"{key} is a table, so it takes keys such as {inner}, not a value.")
+        return cls.checked(traverse_util.unflatten_dict(flat, sep="."))
+
+    def flat(self) -> Flat:
+        return flatten(self.model_dump())
+
+
+def flatten(tables: Mapping[str, Any]) -> Flat:
+    """Gives every value its dotted key. "game" and "network" are short for their ".name"."""
+    flat = {}
+    for path, value in traverse_util.flatten_dict(dict(tables)).items():
+        key = ".".join(path).strip()
+        key = key if ".options." in key else key.lower()
+        flat[f"{key}.name" if key in ("game", "network") else key] = value
+    return flat
+
+
+def shipped_configs() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_SHIPPED.glob("*.toml"))}
+
+
+def is_file_name(source: str) -> bool:
+    return Path(source).suffix.lower() in (".toml", ".json")
+
+
+def read_source(source: str, profile: str) -> Flat:
+    """Reads a shipped config, a TOML or JSON file, or the defaults for a game."""
+    shipped = shipped_configs()
+    if is_user_code(source):
+        tables = {"game": source}
+    elif is_file_name(source):
+        tables = _read_file(Path(source))
+    elif source.lower() in shipped:
+        tables = _read_file(shipped[source.lower()])
+    else:
+        raise unknown("config or game", source, {*shipped, *GAMES})
+    for key in ("format", "source"):  # So that a run's own config.toml can start another.
+        tables.pop(key, None)
+    flat = flatten(tables)
+    gpu = {key.removeprefix("gpu."): flat.pop(key) for key in list(flat) if key.startswith("gpu.")}
+    # A slip in the [gpu] table shows on a laptop too, and not first on the rented machine.
+    for_gpu = flat | flatten(gpu)
+    for key in for_gpu.keys() - Config.dotted_keys():
+        Config.from_flat({key: for_gpu[key]})
+    return for_gpu if profile == "gpu" else flat
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        nearby = [*map(str, path.parent.glob(f"*{path.suffix}")), *shipped_configs()]
+        raise UsageError(f"There is no config file {str(path)!r}. {suggest(str(path), nearby)}")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise UsageError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB for a config.")
+    parse: Any = json.loads if path.suffix.lower() == ".json" else tomllib.loads
+    try:
+        tables = parse(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path} is not valid {path.suffix[1:].upper()} in UTF-8: {error}") from None
+    if not isinstance(tables, dict):
+        raise UsageError(f"{path} must hold one object, with a key for each table of settings.")
+    return tables
+
+
+def describe_all() -> dict[str, dict[str, str]]:
+    """Returns a line on each game and each shipped config: the first of its docstring or file."""
+    games = {name: str(kind.__doc__) for name, kind in GAMES.items()}
+    configs = {name: path.read_text(encoding="utf-8") for name, path in shipped_configs().items()}
+    return {
+        kind: {name: text.splitlines()[0].lstrip("# ") for name, text in entries.items()}
+        for kind, entries in {"games": games, "configs": configs}.items()
+    }

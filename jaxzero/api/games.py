@@ -1,0 +1,53 @@
+"""From a game's name to the game."""
+
+import dataclasses
+import inspect
+from typing import Any
+
+import jax
+import pydantic
+
+from jaxzero.api.user_code import import_class, is_user_code
+from jaxzero.errors import UsageError, unknown
+from jaxzero.games import GAMES, Game, State
+from jaxzero.games.notation import notation_of
+from jaxzero.games.perft import perft as count_sequences
+from jaxzero.settings import explain
+
+
+def make(name: str, **options: Any) -> Game:
+    """Returns a built-in game, or the user's own for a name like "my_game.py:MyGame"."""
+    if is_user_code(name):
+        kind = import_class(name, Game)
+    elif name.strip().lower() in GAMES:
+        kind = GAMES[name.strip().lower()]
+    else:
+        raise unknown("game", name, GAMES)
+    if inspect.isabstract(kind):
+        raise UsageError(f"{name} lacks {', '.join(sorted(kind.__abstractmethods__))}.")
+    known = list(inspect.signature(kind).parameters)
+    for option in options.keys() - known:
+        raise unknown(f"option of {name}:", option, known)
+    if not options or not dataclasses.is_dataclass(kind):
+        return kind(**options)
+    try:
+        return pydantic.TypeAdapter(kind).validate_python(options)
+    except pydantic.ValidationError as error:
+        raise explain(error, known) from None
+
+
+def position(game: Game, text: str | None) -> State:
+    """Parses a position. With no text it is the start, which needs no notation."""
+    if text is None:
+        return game.init(jax.random.key(0))
+    notation = notation_of(game)
+    try:
+        return notation.parse_position(text)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def perft(game: Game, text: str | None, depth: int) -> int:
+    if not 0 <= depth <= game.max_steps:
+        raise UsageError(f"The depth must be from 0 to {game.max_steps}, not {depth}.")
+    return count_sequences(game, position(game, text), depth)

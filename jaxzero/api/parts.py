@@ -1,0 +1,107 @@
+"""Builds the game, the network and the learner that a config describes."""
+
+import dataclasses
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from jaxzero.api.config import Config, PlayerConfig
+from jaxzero.api.games import make
+from jaxzero.api.user_code import import_class, is_user_code
+from jaxzero.errors import UsageError, unknown
+from jaxzero.games import Game
+from jaxzero.learners import AlphaZero
+from jaxzero.learners.devices import AXIS
+from jaxzero.networks import NETWORKS, Network, NetworkSettings, Weights
+from jaxzero.networks.matmul import fastest_dtype
+
+
+@dataclasses.dataclass(frozen=True)
+class Named:
+    """The user's own game and network, as far as the caller has named or passed them.
+
+    A stored run or export says which it used, but that alone never makes jaxzero import them.
+    """
+
+    game: str | Game | None = None
+    network: str | nn.Module | None = None
+
+    def _resolve(self, kind: str, stored: str) -> Any:
+        given = getattr(self, kind)
+        if not is_user_code(stored):
+            if isinstance(given, str) and given.lower() != stored:
+                raise UsageError(f"The {kind} here is {stored!r}, not {given!r}.")
+            return given or stored
+        if given is None:
+            raise UsageError(
+                f"This uses your own {kind}, which is imported only when you name it. "
+                f"Add --{kind} {stored} (in Python, {kind}=...)."
+            )
+        return given
+
+    def make_game(self, config: PlayerConfig) -> Game:
+        game = self._resolve("game", config.game.name)
+        return make(game, **config.game.options) if isinstance(game, str) else game
+
+    def make_network(self, config: PlayerConfig, game: Game, **offered: Any) -> Network:
+        """`offered` are arguments, such as dtype, for a module that has fields of those names."""
+        module = self._resolve("network", config.network.name)
+        if isinstance(module, str):
+            module = _build(module, config.network, offered | {"num_actions": game.num_actions})
+        if config.network.name == "resnet" and len(shape := observation_of(game).shape[1:]) != 3:
+            raise UsageError(
+                f"network=resnet needs observations of [rows, columns, planes], not {list(shape)}. "
+                "Use network=mlp."
+            )
+        return Network(module, game.num_actions)
+
+
+def _build(name: str, settings: NetworkSettings, offered: dict[str, Any]) -> nn.Module:
+    if is_user_code(name):
+        kind = import_class(name, nn.Module)
+    elif name in NETWORKS:
+        kind, offered = NETWORKS[name], offered | {"width": settings.width, "blocks": settings.blocks}
+    else:
+        raise unknown("network", name, NETWORKS)
+    fields = {field.name: field for field in dataclasses.fields(kind)}
+    arguments = {key: value for key, value in offered.items() if key in fields}
+    for key, value in settings.options.items():
+        if key not in fields.keys() - offered - {"name", "parent"}:
+            raise unknown(f"option of {name}:", key, fields.keys() - offered - {"name", "parent"})
+        arguments[key] = tuple(value) if isinstance(value, list) else value
+    try:
+        return kind(**arguments)
+    except TypeError as error:
+        raise UsageError(f"{name} cannot be built: {error}. Set it as network.options.NAME.") from None
+
+
+def observation_of(game: Game) -> jax.ShapeDtypeStruct:
+    """Returns the shape and type of a batch of one observation."""
+    return jax.eval_shape(lambda: game.observe(game.init(jax.random.key(0)))[None])
+
+
+def weight_shapes(game: Game, network: Network) -> Weights:
+    """Also checks that the network's outputs fit the game."""
+    observations = observation_of(game)
+    weights = jax.eval_shape(lambda x: network.init(jax.random.key(0), x), observations)
+    jax.eval_shape(network.predict, weights, observations)
+    return weights
+
+
+def make_learner(config: Config, game: Game, named: Named) -> AlphaZero:
+    if game.num_players != 2:
+        raise UsageError(f"AlphaZero needs two players, and {config.game.name} has {game.num_players}.")
+    precision = config.network.precision
+    dtype = fastest_dtype() if precision == "auto" else jnp.dtype(precision)
+    return AlphaZero(
+        game=game,
+        network=named.make_network(config, game, dtype=dtype, axis_name=AXIS),
+        dtype=dtype,
+        search=config.search,
+        selfplay=config.selfplay,
+        targets=config.targets,
+        replay=config.replay,
+        optimizer=config.optimizer,
+    )

@@ -1,0 +1,173 @@
+"""`jaxzero.train`."""
+
+import dataclasses
+import functools
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import flax.linen as nn
+import jax
+import optax
+
+from jaxzero.agents import Agent
+from jaxzero.api import players
+from jaxzero.api.config import Config, Flat, flatten
+from jaxzero.api.parts import Named, make_learner, weight_shapes
+from jaxzero.api.plan import plan
+from jaxzero.api.user_code import is_user_code, name_of
+from jaxzero.errors import UsageError
+from jaxzero.games import Game
+from jaxzero.games.check import check_game
+from jaxzero.learners import AlphaZero
+from jaxzero.networks import Weights
+from jaxzero.runs import loop, mesh
+from jaxzero.storage import files
+
+
+@dataclasses.dataclass(frozen=True)
+class Start:
+    """What a run is about to do."""
+
+    out: Path
+    config: Config
+    devices: str
+    precision: str
+    parameters: int
+    resumed: bool
+    changes: dict[str, tuple[Any, Any]]
+    warning: str | None
+
+
+def train(
+    config: str | Path | Game | None = None,
+    *,
+    out: str | Path | None = None,
+    minutes: float | None = None,
+    iterations: int | None = None,
+    seed: int | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    profile: str | None = None,
+    devices: int | None = None,
+    init_from: str | Path | None = None,
+    game: str | Game | None = None,
+    network: str | nn.Module | None = None,
+    on_start: Callable[[Start], object] | None = None,
+    on_metrics: Callable[[loop.Row], object] | None = None,
+    started: float | None = None,
+) -> loop.Row:
+    """Trains a player, or resumes the run that `out` holds.
+
+    Args:
+        config: A shipped config's name, a TOML or JSON file, or a game. The default is connect4.
+        out: The run's folder. The default is named from the config, overrides and seed.
+        minutes: The run's total time, compiling included.
+        iterations: The run's total iterations. Either budget replaces the config's.
+        seed: Decides everything random.
+        overrides: Settings by dotted key, or in nested tables.
+        profile: "gpu" applies the config's [gpu] table. The default follows the device.
+        devices: How many devices to use. The default is all.
+        init_from: A run or an export whose weights a new run starts from.
+        game: The user's own game, by name or as an object.
+        network: The user's own Linen module, by name or as an object.
+        on_start: Called once all is checked, before anything compiles.
+        on_metrics: Called with each iteration's row.
+        started: When the budget's clock began, by `time.monotonic`. The default is now.
+
+    Returns:
+        The last metrics row, with "out", and "finished", which is False after Ctrl-C.
+    """
+    started = time.monotonic() if started is None else started
+    if isinstance(config, Game):
+        config, game = name_of(config), config
+    flags = {"seed": seed, "profile": profile, "game.name": game, "network.name": network}
+    chosen = mesh.pick_devices(devices)
+    todo = plan(
+        None if config is None else str(config),
+        _with_flags(flatten(overrides or {}), flags, minutes, iterations),
+        None if out is None else Path(out),
+        "cpu" if chosen[0].platform == "cpu" else "gpu",
+        None if init_from is None else str(init_from),
+    )
+    settings, folder = todo.config, todo.folder
+    named = Named(game or todo.asked.get("game.name"), network or todo.asked.get("network.name"))
+    rules = named.make_game(settings)
+    if is_user_code(settings.game.name):
+        check_game(rules)
+    learner = make_learner(settings, rules, named)
+    shapes = weight_shapes(rules, learner.network)
+    _check_shares(settings, len(chosen))
+    first_weights = functools.cache(lambda: _borrowed_weights(init_from, shapes, named))
+    if todo.changes is None:
+        first_weights()
+
+    with folder.locked():
+        folder.write_config(todo.to_store())
+        if on_start:
+            on_start(
+                Start(
+                    out=folder.path,
+                    config=settings,
+                    devices=mesh.describe(chosen),
+                    precision=jax.numpy.dtype(learner.dtype).name,
+                    parameters=optax.tree.size(shapes["params"]),
+                    resumed=todo.changes is not None,
+                    changes=todo.changes or {},
+                    warning=mesh.unused_gpu_warning(),
+                )
+            )
+        row = loop.run(
+            mesh.Program(learner, chosen, settings.seed),
+            folder,
+            settings.budget,
+            settings.monitor,
+            changes=todo.changes or {},
+            measure=_measurer(settings, learner),
+            on_metrics=on_metrics or (lambda _: None),
+            first_weights=first_weights,
+            started=started,
+        )
+    return {"out": str(folder.path)} | row
+
+
+def _with_flags(overrides: Flat, flags: Flat, minutes: float | None, iterations: int | None) -> Flat:
+    flags = flags | {"budget.minutes": minutes, "budget.iterations": iterations}
+    for key, value in flags.items():
+        if value is not None:
+            overrides[key] = name_of(value) if isinstance(value, Game | nn.Module) else value
+    if {"budget.minutes", "budget.iterations"} & overrides.keys():
+        return {"budget.minutes": 0, "budget.iterations": 0} | overrides
+    return overrides
+
+
+def _check_shares(config: Config, devices: int) -> None:
+    sizes = {"selfplay.games": config.selfplay.games, "optimizer.batch": config.optimizer.batch}
+    for key, size in sizes.items():
+        if size % devices:
+            raise UsageError(
+                f"{key} = {size} cannot be shared evenly by {devices} devices. "
+                f"Use {key}={size + -size % devices}, or fewer --devices."
+            )
+
+
+def _borrowed_weights(player: str | Path | None, shapes: Weights, named: Named) -> Weights | None:
+    if player is None:
+        return None
+    own = {key: part for key, part in vars(named).items() if not isinstance(part, str) or is_user_code(part)}
+    weights = players.load(player, **own).weights
+    files.check_shapes(player, files.flatten(weights), files.flatten(shapes))
+    return jax.device_get(weights)
+
+
+def _measurer(config: Config, learner: AlphaZero) -> Callable[[Weights, int], loop.Row]:
+    yardstick = players.Yardstick(config, learner.game, None)
+    player = Agent({}, learner.game, learner.network, config.play)
+    player = player.with_settings(simulations=config.monitor.simulations)
+
+    def measure(weights: Weights, iteration: int) -> loop.Row:
+        agent = dataclasses.replace(player, weights=jax.device_get(weights))
+        found = yardstick.measure(agent, jax.random.key(iteration))
+        return {key: found[key] for key in ("mistake_rate", "score_vs_random") if key in found}
+
+    return measure

@@ -1,0 +1,57 @@
+"""Imports a class that the caller names as FILE.py:Class or package.module:Class."""
+
+import functools
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from jaxzero.errors import UsageError, suggest, unknown
+
+
+def is_user_code(name: str) -> bool:
+    return name.rpartition(":")[2].isidentifier() and ":" in name
+
+
+def name_of(thing: object) -> str:
+    """Returns the name under which an object passed from Python is stored."""
+    return f"{type(thing).__module__}:{type(thing).__name__}"
+
+
+def import_class(name: str, base: type) -> Any:
+    source, _, attribute = name.rpartition(":")
+    if source.endswith(".py"):
+        module = _import_file(_existing(Path(source)).resolve())
+    else:
+        try:
+            module = importlib.import_module(source)
+        except (ModuleNotFoundError, ValueError, TypeError) as error:
+            raise UsageError(f"Cannot import {name!r}: {error}. Name a file as FILE.py:Class.") from None
+    classes = {
+        key: value
+        for key, value in vars(module).items()
+        if isinstance(value, type) and issubclass(value, base) and value is not base
+    }
+    if attribute not in classes:
+        raise unknown(f"subclass of {base.__name__} in {source}:", attribute, classes)
+    return classes[attribute]
+
+
+def _existing(path: Path) -> Path:
+    if not path.is_file():
+        nearby = suggest(str(path), map(str, path.parent.glob("*.py")))
+        raise UsageError(f"There is no file {str(path)!r}. {nearby}".strip())
+    return path
+
+
+@functools.cache
+def _import_file(path: Path) -> ModuleType:
+    name = f"jaxzero_user_{_import_file.cache_info().misses}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None and spec.loader is not None
+    # Dataclasses look their module up while the file is still running.
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

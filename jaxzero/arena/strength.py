@@ -1,0 +1,63 @@
+"""How well an agent plays."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxzero.agents import Agent
+from jaxzero.arena.positions import Suite
+from jaxzero.games import State
+from jaxzero.games.batch import random_actions
+
+_SLOTS_AT_ONCE = 2**22  # Bounds the memory of a batch of search trees, at about 150 MB.
+
+
+def batch_limit(agent: Agent) -> int:
+    """Says how many positions to search at once: a power of two."""
+    fitting = _SLOTS_AT_ONCE // ((agent.settings.simulations + 1) * agent.slots)
+    return min(1024, 1 << max(fitting.bit_length() - 1, 0))
+
+
+def score_suite(agent: Agent, suite: Suite, key: PRNGKeyArray) -> dict[str, Any]:
+    """Returns the share of positions where the agent's move gives up some of the result."""
+    count = len(suite.best)
+    size = min(batch_limit(agent), count)
+    moves = []
+    for start in range(0, count, size):
+        chunk = np.minimum(np.arange(start, start + size), count - 1)
+        states = jax.tree.map(lambda x, chunk=chunk: x[chunk], suite.states)
+        moves.append(np.asarray(agent.act(jax.random.fold_in(key, start), states)))
+    wrong = ~suite.best[np.arange(count), np.concatenate(moves)[:count]]
+    names, members = np.unique(suite.sets, return_inverse=True)
+    rates = np.bincount(members, wrong) / np.bincount(members)
+    return {
+        "positions": count,
+        "mistake_rate": float(wrong.mean()),
+        "sets": {str(name): float(rate) for name, rate in zip(names, rates, strict=True) if name},
+    }
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def score_against_random(agent: Agent, key: PRNGKeyArray, games: int) -> Float[Array, ""]:
+    """Plays each side in half the games. A win counts 1 and a draw a half."""
+    game, side = agent.game, jnp.arange(games) % 2
+
+    def unfinished(match: tuple[Array, State, Array]) -> Array:
+        return ~jnp.all(jax.vmap(game.is_terminal)(match[1]))
+
+    def move(match: tuple[Array, State, Array]) -> tuple[Array, State, Array]:
+        key, states, total = match
+        key, own_key, other_key = jax.random.split(key, 3)
+        own, other = agent.act(own_key, states), random_actions(game, other_key, states)
+        actions = jnp.where(jax.vmap(game.player)(states) == side, own, other)
+        states = jax.vmap(game.step)(states, actions)
+        return key, states, total + jax.vmap(game.rewards)(states)[jnp.arange(games), side]
+
+    start_key, key = jax.random.split(key)
+    states = jax.vmap(game.init)(jax.random.split(start_key, games))
+    total = jax.lax.while_loop(unfinished, move, (key, states, jnp.zeros(games)))[2]
+    return (jnp.mean(total) + 1) / 2

@@ -1,0 +1,258 @@
+"""The commands. Each imports the API only when it runs, so that `--help` does not load JAX."""
+
+import contextlib
+import dataclasses
+import json
+import sys
+import time
+import tomllib
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import platformdirs
+from cyclopts import App, Parameter
+
+import jaxzero
+from jaxzero.cli import display
+from jaxzero.errors import UsageError
+
+app = App(
+    name="jaxzero",
+    help="Teaches itself board games. Start with: jaxzero train",
+    version=lambda: version("jaxzero"),
+    default_parameter=Parameter(negative=()),
+)
+
+Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object and nothing else.")]
+
+
+@Parameter(name="*")
+@dataclasses.dataclass
+class Own:
+    game: str | None = None
+    """Your own game, as FILE.py:Class, if the run uses one."""
+    network: str | None = None
+    """Your own Linen module, as FILE.py:Class, if the run uses one."""
+
+
+@contextlib.contextmanager
+def _working(devices: int | None = None) -> Iterator[None]:
+    """Sets JAX up for a command, and keeps whatever the user's code prints out of the result."""
+    import jax
+
+    if jax.config.jax_compilation_cache_dir is None:
+        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxzero"))
+        jax.config.update("jax_compilation_cache_max_size", 2**30)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+    if devices is not None and 1 < devices <= 64 and devices > jax.config.jax_num_cpu_devices:
+        jax.config.update("jax_num_cpu_devices", devices)
+    with contextlib.redirect_stdout(sys.stderr):
+        yield
+
+
+def _report(result: dict[str, Any], as_json: bool, text: str) -> None:
+    print(json.dumps(result) if as_json else text)
+
+
+def _split_words(words: Sequence[str]) -> tuple[str | None, dict[str, Any]]:
+    """Reads [CONFIG] [KEY=VALUE ...]. A value is TOML where it can be, and else plain text."""
+    config, overrides = None, {}
+    for index, word in enumerate(words):
+        key, equals, text = word.partition("=")
+        if index == 0 and (not equals or Path(word).is_file()):
+            config = word
+        elif not equals:
+            raise UsageError(f"Expected KEY=VALUE, as in search.simulations=8, not {word!r}.")
+        else:
+            try:
+                overrides[key] = tomllib.loads(f"value = {text}")["value"]
+            except tomllib.TOMLDecodeError:
+                overrides[key] = text
+    return config, overrides
+
+
+@app.command
+def train(
+    *words: Annotated[str, Parameter(name="CONFIG KEY=VALUE")],
+    out: Path | None = None,
+    minutes: float | None = None,
+    iterations: int | None = None,
+    seed: int | None = None,
+    profile: Literal["cpu", "gpu"] | None = None,
+    devices: int | None = None,
+    init_from: str | None = None,
+    own: Own | None = None,
+    as_json: Json = False,
+) -> None:
+    """Train a player. The same command again resumes, and Ctrl-C saves.
+
+    Args:
+        words: A shipped config, a TOML or JSON file or a game (default: connect4), then settings
+            such as search.simulations=8.
+        out: The run's folder. By default it is named from the config, settings and seed.
+        minutes: The run's total time, compiling included.
+        iterations: The run's total iterations.
+        seed: Decides everything random.
+        profile: Whether the config's gpu table applies. By default it follows the device.
+        devices: How many devices to use. By default, all.
+        init_from: A run or an export whose weights a new run starts from.
+    """
+    started = time.monotonic()
+    config, overrides = _split_words(words)
+    with _working(devices), display.TrainingDisplay() as shown:
+        result = jaxzero.train(
+            config,
+            out=out,
+            minutes=minutes,
+            iterations=iterations,
+            seed=seed,
+            overrides=overrides,
+            profile=profile,
+            devices=devices,
+            init_from=init_from,
+            on_start=shown.start,
+            on_metrics=shown.update,
+            started=started,
+            **vars(own or Own()),
+        )
+        shown.close()
+        if result["finished"] and not as_json:
+            result["with_search"] = jaxzero.evaluate(result["out"], **shown.own_code)
+    _report(result, as_json, display.ending(result, shown.own_code))
+    if not result["finished"]:
+        sys.exit(130)
+
+
+@app.command(name="eval")
+def evaluate(
+    player: str,
+    /,
+    *,
+    positions: Path | None = None,
+    simulations: int | None = None,
+    own: Own | None = None,
+    as_json: Json = False,
+) -> None:
+    """Score a player's moves against known best moves.
+
+    Args:
+        player: A run, RUN@ITERATION or an export. Search settings may follow: RUN,method=gumbel.
+        positions: A CSV file with the columns position and best. By default, the game's own suite;
+            a game without one is played against random moves.
+        simulations: For each move. With 0 the network plays alone.
+    """
+    with _working():
+        result = jaxzero.evaluate(player, positions, simulations=simulations, **vars(own or Own()))
+    _report(result, as_json, display.evaluation(result))
+
+
+@app.command
+def analyze(
+    player: str,
+    /,
+    *,
+    position: str | None = None,
+    simulations: int | None = None,
+    own: Own | None = None,
+    as_json: Json = False,
+) -> None:
+    """Show the best move in a position, and why.
+
+    Args:
+        player: A run, RUN@ITERATION or an export.
+        position: In the game's notation. By default, the start.
+        simulations: With 0 the network plays alone.
+    """
+    with _working():
+        result = jaxzero.analyze(player, position, simulations=simulations, **vars(own or Own()))
+    _report(result, as_json, display.analysis(result))
+
+
+@app.command
+def export(run: str, /, *, out: Path, own: Own | None = None, as_json: Json = False) -> None:
+    """Write a model that PyTorch loads.
+
+    Args:
+        run: A run, or RUN@ITERATION.
+        out: A new or empty folder.
+    """
+    with _working():
+        result = jaxzero.export(run, out, **vars(own or Own()))
+    advice = result["note"] or f"Check it with: {display.command('python', out / 'model.py')}"
+    _report(result, as_json, f"Exported iteration {result['iteration']} to {out}.\n{advice}")
+
+
+@app.command
+def perft(game: str, /, *, depth: int, position: str | None = None, as_json: Json = False) -> None:
+    """Count the move sequences of a given length.
+
+    Args:
+        game: A built-in game, or FILE.py:Class.
+        depth: How many moves.
+        position: In the game's notation. By default, the start.
+    """
+    with _working():
+        from jaxzero.api import games
+
+        nodes = games.perft(games.make(game), position, depth)
+    _report({"nodes": nodes}, as_json, str(nodes))
+
+
+@app.command
+def check(game: str, /, *, as_json: Json = False) -> None:
+    """Test a game against the contract.
+
+    Args:
+        game: A built-in game, or FILE.py:Class.
+    """
+    with _working():
+        jaxzero.testing.check_game(jaxzero.make(game))
+    _report({"game": game, "ok": True}, as_json, f"{game} keeps the contract.")
+
+
+@app.command
+def bench(
+    part: Literal["games", "search", "train"] | None = None,
+    /,
+    *settings: Annotated[str, Parameter(name="KEY=VALUE")],
+    game: str = "connect4",
+    devices: int | None = None,
+    as_json: Json = False,
+) -> None:
+    """Measure throughput on this machine.
+
+    Args:
+        part: What to time. By default, all three.
+        settings: For train, changes to the game's config.
+        game: A built-in game, or FILE.py:Class.
+        devices: For train, how many devices to use. By default, all.
+    """
+    overrides = _split_words([game, *settings])[1]
+    with _working(devices):
+        from jaxzero.api import bench, config
+
+        rules = jaxzero.make(game)
+        parts = {
+            "games": lambda: bench.bench_games(rules),
+            "search": lambda: bench.bench_search(rules),
+            "train": lambda: bench.bench_train(game, config.flatten(overrides), devices),
+        }
+        result = {name: run() for name, run in parts.items() if part in (None, name)}
+    text = "\n\n".join(f"{name}\n{display.table(rows)}" for name, rows in result.items())
+    _report(result, as_json, text)
+
+
+@app.command(name="list")
+def list_all(*, as_json: Json = False) -> None:
+    """List the games and the configs."""
+    from jaxzero.api.config import describe_all
+
+    result = describe_all()
+    lines = [
+        f"{kind[:-1]:<7} {name:<20} {about}"
+        for kind, entries in result.items()
+        for name, about in entries.items()
+    ]
+    _report(result, as_json, "\n".join(lines))

@@ -1,0 +1,141 @@
+"""Words and tables for the terminal."""
+
+import math
+import shlex
+import sys
+import time
+from datetime import timedelta
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+if TYPE_CHECKING:
+    from jaxzero.api.training import Start
+
+Row = dict[str, Any]
+_LOG_SECONDS = 10  # Between plain progress lines.
+
+
+class TrainingDisplay:
+    """Shows a run on standard error: a live bar on a terminal, plain lines in a log."""
+
+    def __init__(self) -> None:
+        self.own_code: dict[str, str] = {}  # The options that open this run again.
+        self._console = Console(stderr=True)
+        text = TextColumn("{task.description}", markup=False)
+        live = self._console.is_terminal
+        self._bar = Progress(BarColumn(10), text, console=self._console, disable=not live)
+        self._task = self._bar.add_task("compiling", total=None)
+        self._first: Row | None = None
+        self._strength = ""
+        self._logged = -math.inf
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+    def start(self, start: "Start") -> None:
+        config, self._budget = start.config, start.config.budget
+        names = {"game": config.game.name, "network": config.network.name}
+        self.own_code = {kind: name for kind, name in names.items() if ":" in name}
+        lines = [
+            f"{'Resuming' if start.resumed else 'Training'} {config.game.name} in {start.out}",
+            f"Device: {start.devices}, multiplying in {start.precision}",
+            f"Network: {config.network.name}, {start.parameters:,} parameters",
+            *_settings(config.flat()),
+            *(f"Changed: {key} from {old} to {new}" for key, (old, new) in start.changes.items()),
+            *([f"Warning: {start.warning}"] if start.warning else []),
+        ]
+        print("\n".join(lines), file=sys.stderr)
+        self._bar.start()
+
+    def update(self, row: Row) -> None:
+        first = self._first = self._first or row
+        self._strength = strength(row) or self._strength
+        done = min(self._budget.progress(row["iteration"], row["seconds"]), 1)
+        parts = [f"{done:.0%}", f"iteration {row['iteration']}", self._strength]
+        if spent := row["seconds"] - first["seconds"]:
+            gained = done - self._budget.progress(first["iteration"], first["seconds"])
+            parts.append(f"{(row['frames'] - first['frames']) / spent / 1000:.1f}k moves/s")
+            parts.append(f"{clock((1 - done) * spent / gained)} left")
+        line = "  ".join(filter(None, parts))
+        self._bar.update(self._task, total=1, completed=done, description=line)
+        if self._bar.disable and (done == 1 or time.monotonic() - self._logged > _LOG_SECONDS):
+            print(f"[{clock(row['seconds'])}] {line}  loss {row['loss']:.3f}", file=sys.stderr)
+            self._logged = time.monotonic()
+
+
+def _settings(flat: Row) -> list[str]:
+    """One line for each table."""
+    tables = groupby(flat.items(), lambda item: item[0].rpartition(".")[0])
+    return [
+        f"  {table or 'run'}: " + " ".join(f"{key.rpartition('.')[2]}={value}" for key, value in items)
+        for table, items in tables
+    ]
+
+
+def clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds))).removeprefix("0:")
+
+
+def command(*words: object) -> str:
+    return shlex.join(map(str, words))
+
+
+def strength(row: Row) -> str:
+    if "mistake_rate" in row:
+        return f"{row['mistake_rate']:.1%} mistakes"
+    return f"{row['score_vs_random']:.1%} against random" if "score_vs_random" in row else ""
+
+
+def evaluation(result: Row) -> str:
+    sample = f"{result['positions']:,} positions" if "positions" in result else f"{result['games']} games"
+    lines = [f"{strength(result)} in {sample}, with {result['simulations']} simulations a move"]
+    return "\n".join(lines + [f"  {rate:6.1%}  {name}" for name, rate in result.get("sets", {}).items()])
+
+
+def ending(result: Row, own_code: dict[str, str]) -> str:
+    """What a run reached, and what to type next."""
+    out, minutes = result["out"], result["seconds"] / 60
+    own = [word for kind, name in own_code.items() for word in (f"--{kind}", name)]
+    reached = f"iteration {result['iteration']}, after {clock(result['seconds'])}, in {out}"
+    if "with_search" not in result:
+        return f"Saved {reached}. The same command resumes it."
+    steps = [
+        ("analyze", out),
+        ("eval", out, "--simulations", 600),
+        ("export", out, "--out", f"{out}-torch"),
+        ("train", "--out", out, "--minutes", math.ceil(round(minutes * 4, -1) or 5)),
+    ]
+    return "\n".join(
+        [
+            f"Finished at {reached}.",
+            f"Strength: {evaluation(result['with_search'])}",
+            "Next:",
+            *(f"  {command('jaxzero', *step, *own)}" for step in steps),
+        ]
+    )
+
+
+def analysis(result: Row) -> str:
+    verdict = f"Best move: {result['best']}, worth {result['value']:+.2f} to the player to move"
+    return "\n\n".join(filter(None, [result["board"], verdict, table(result["moves"])]))
+
+
+def table(rows: list[Row]) -> str:
+    def cell(value: Any) -> str:
+        if isinstance(value, float):
+            return f"{value:,.0f}" if value >= 1000 else f"{value:.3f}"
+        return "-" if value is None else str(value)
+
+    columns = [[key.replace("_", " "), *(cell(row[key]) for row in rows)] for key in rows[0]]
+    padded = [[text.rjust(max(map(len, column))) for text in column] for column in columns]
+    return "\n".join("  ".join(line) for line in zip(*padded, strict=True))

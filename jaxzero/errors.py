@@ -1,0 +1,25 @@
+"""The errors that jaxzero explains in words, with no traceback on the command line."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UsageError(ValueError):
+    """A mistake in what the user asked for. The message names the cause and the fix."""
+
+
+class TrainingError(RuntimeError):
+    """A run that cannot go on. Its last checkpoint is intact."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """Returns a sentence that offers the known name nearest to `name`, or lists a few of them."""
+    names = sorted(known)
+    if nearest := difflib.get_close_matches(name.lower(), names, n=1):
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Choose from: {', '.join(names)}." if 0 < len(names) <= 20 else ""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
+    """Returns the error for a name that is not among the known ones."""
+    return UsageError(f"Unknown {kind} {name!r}. {suggest(name, known)}".strip())

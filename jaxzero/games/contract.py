@@ -1,0 +1,92 @@
+"""What a game must do, and the abilities that it may add."""
+
+import abc
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeAlias, runtime_checkable
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
+
+# Any pytree of arrays. Search keeps one a node and replay one a sample, so it should be small.
+State: TypeAlias = Any
+
+
+class Game(abc.ABC):
+    """The rules for one position, as pure functions. Make it a frozen dataclass."""
+
+    num_actions: int
+    max_steps: int  # No game lasts longer: one that gets this far is drawn.
+    num_players: int = 2
+
+    @property
+    def max_legal_actions(self) -> int:
+        """The most moves that one position can offer. A search node has this many slots."""
+        return self.num_actions
+
+    @abc.abstractmethod
+    def init(self, key: PRNGKeyArray) -> State:
+        """Returns a starting position, with player 0 to move."""
+
+    @abc.abstractmethod
+    def step(self, state: State, action: Int[Array, ""]) -> State:
+        """Plays a legal move. After the end, zeroes the rewards and changes nothing else."""
+
+    @abc.abstractmethod
+    def legal_actions(self, state: State) -> Bool[Array, " actions"]:
+        """Marks the legal moves. There is at least one until the game is over."""
+
+    @abc.abstractmethod
+    def player(self, state: State) -> Int[Array, ""]:
+        """Says who moves."""
+
+    @abc.abstractmethod
+    def rewards(self, state: State) -> Float[Array, " players"]:
+        """What the step that led here paid each player: 1 for a win and -1 for a loss."""
+
+    @abc.abstractmethod
+    def is_terminal(self, state: State) -> Bool[Array, ""]:
+        """Says whether the game is over, for any reason."""
+
+    def is_truncated(self, state: State) -> Bool[Array, ""]:
+        """Says whether only a time limit ended a one-player task."""
+        return jnp.bool_(False)
+
+    @abc.abstractmethod
+    def observe(self, state: State) -> Shaped[Array, "..."]:
+        """The network's input, from the mover's side. Boards are [rows, columns, planes]."""
+
+
+@runtime_checkable
+class Notation(Protocol):
+    """Moves and positions as text. Runs on the host, and raises ValueError on bad text."""
+
+    def parse_position(self, text: str) -> State: ...
+
+    def parse_move(self, state: State, text: str) -> int: ...
+
+    def format_move(self, state: State, action: int) -> str: ...
+
+
+@runtime_checkable
+class Drawable(Protocol):
+    """A position as lines of text."""
+
+    def draw(self, state: State) -> str: ...
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Symmetry:
+    """A turn or flip of the board that leaves the rules as they are."""
+
+    cells: Int[np.ndarray, " cells"]  # What stood on cell i, counted by rows, goes to cells[i].
+    actions: Int[np.ndarray, " actions"]  # Move a becomes actions[a].
+
+
+@runtime_checkable
+class Symmetric(Protocol):
+    """A game whose board observations can be turned."""
+
+    def symmetries(self) -> Sequence[Symmetry]:
+        """Returns all symmetries, the identity first."""

@@ -1,0 +1,89 @@
+"""The rules that Connect Four and tic-tac-toe share: place stones, and win with a line."""
+
+import abc
+import dataclasses
+import functools
+import operator
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, Int8, PRNGKeyArray
+
+from jaxzero.games.bitboard import Bitboard, pick, unpack
+from jaxzero.games.grid import Grid
+from jaxzero.games.notation import NamedMoves
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Stones:
+    own: Bitboard  # The stones of the player to move.
+    other: Bitboard
+    player: Int8[Array, ""]
+    over: Bool[Array, ""]
+    just_won: Bool[Array, ""]  # The step that led here completed a line.
+
+
+class InARow(NamedMoves):
+    """Bits run up each column in turn, with one spare bit on top so that no line wraps around."""
+
+    grid: Grid
+    line: int  # How many stones in a row win.
+
+    @abc.abstractmethod
+    def action_cells(self) -> list[Int[np.ndarray, " cells"]]:
+        """Returns, for each action, the cells where it may put a stone."""
+
+    def open_cells(self, state: Stones) -> Bitboard:
+        """Returns the cells that can take a stone now."""
+        return self.board_of(self.grid.cells) & ~(state.own | state.other)
+
+    @property
+    def bits(self) -> Int[np.ndarray, "rows columns"]:
+        row, column = np.divmod(self.grid.cells, self.grid.columns)
+        return column * (self.grid.rows + 1) + self.grid.rows - 1 - row
+
+    def board_of(self, cells: Int[np.ndarray, "..."]) -> Bitboard:
+        return Bitboard.of(self.bits.ravel()[cells].ravel(), int(self.bits.max()) + 1)
+
+    def init(self, key: PRNGKeyArray) -> Stones:
+        empty = jax.tree.map(jnp.asarray, self.board_of(self.grid.cells[:0]))
+        return Stones(empty, empty, jnp.int8(0), jnp.bool_(False), jnp.bool_(False))
+
+    def step(self, state: Stones, action: Int[Array, ""]) -> Stones:
+        reach = pick([self.board_of(cells) for cells in self.action_cells()], action)
+        placed = state.own | reach & self.open_cells(state)
+        won = self._has_line(placed)
+        full = ~(self.board_of(self.grid.cells) & ~(placed | state.other)).any()
+        moved = Stones(state.other, placed, 1 - state.player, won | full, won)
+        rested = dataclasses.replace(state, just_won=jnp.bool_(False))
+        return jax.tree.map(functools.partial(jnp.where, state.over), rested, moved)
+
+    def _has_line(self, stones: Bitboard) -> Bool[Array, ""]:
+        def starts(stride: int) -> Bitboard:
+            return functools.reduce(operator.and_, (stones >> stride * i for i in range(self.line)))
+
+        across = self.grid.rows + 1
+        return (starts(1) | starts(across - 1) | starts(across) | starts(across + 1)).any()
+
+    def legal_actions(self, state: Stones) -> Bool[Array, " actions"]:
+        # An action stays legal until the first of its cells, the highest, is taken.
+        last_bits = self.bits.ravel()[[cells[0] for cells in self.action_cells()]]
+        return ~unpack([state.own | state.other], last_bits)[:, 0] & ~state.over
+
+    def player(self, state: Stones) -> Int[Array, ""]:
+        return state.player.astype(jnp.int32)
+
+    def rewards(self, state: Stones) -> Float[Array, " players"]:
+        lost = jnp.arange(2, dtype=jnp.int8) == state.player
+        return jnp.where(state.just_won, jnp.where(lost, -1, 1), 0).astype(jnp.float32)
+
+    def is_terminal(self, state: Stones) -> Bool[Array, ""]:
+        return state.over
+
+    def marks(self, state: Stones) -> np.ndarray:
+        """Returns X for each stone of player 0, O for player 1 and a dot elsewhere."""
+        planes = np.asarray(self.observe(state))
+        own, other = "OX" if state.player else "XO"
+        return np.where(planes[..., 0], own, np.where(planes[..., 1], other, "."))

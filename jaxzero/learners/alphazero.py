@@ -1,0 +1,202 @@
+"""AlphaZero: search makes a better policy and value than the network's, and the network copies."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from jaxzero.agents import Agent
+from jaxzero.games import Game, State
+from jaxzero.games.symmetry import Turns
+from jaxzero.learners import actor, losses, targets
+from jaxzero.learners.contract import Metrics
+from jaxzero.learners.devices import AXIS, pooled_mean, slot_keys
+from jaxzero.learners.optimizer import OptimizerSettings, make_optimizer, rate_factor
+from jaxzero.learners.replay import Replay, ReplaySettings
+from jaxzero.networks import Network, Weights
+from jaxzero.search import SearchSettings
+
+
+class Sample(NamedTuple):
+    """One stored move. Targets are from its mover's side."""
+
+    state: State
+    action: Int[Array, "*batch"]
+    ended: Bool[Array, "*batch"]  # The next sample of this slot belongs to another game.
+    moves: Int[Array, "*batch slots"]
+    policy: Float[Array, "*batch slots"]  # The weight of each of `moves`.
+    wdl: Float[Array, "*batch 3"]
+
+
+class Batch(NamedTuple):
+    observations: Array
+    legal: Bool[Array, "batch actions"]
+    policy: Float[Array, "batch actions"]
+    wdl: Float[Array, "batch 3"]
+
+
+class Student(NamedTuple):
+    weights: Weights
+    optimizer: optax.OptState
+
+
+class AlphaZeroState(NamedTuple):
+    student: Any
+    games: Any
+    replay: Any
+
+
+@dataclasses.dataclass(frozen=True)
+class AlphaZero:
+    game: Game
+    network: Network
+    dtype: Any  # Of the optimizer's own products.
+    search: SearchSettings
+    selfplay: actor.SelfPlaySettings
+    targets: targets.TargetSettings
+    replay: ReplaySettings
+    optimizer: OptimizerSettings
+
+    def init(self, key: PRNGKeyArray, weights: Weights | None = None) -> AlphaZeroState:
+        network_key, games_key = jax.random.split(key)
+        state, slots = self.game.init(games_key), self.selfplay.games
+        weights = weights or self.network.init(network_key, self.game.observe(state)[None])
+        width = self.agent(weights).slots
+        example = Sample(
+            state=state,
+            action=jnp.int32(0),
+            ended=jnp.bool_(False),
+            moves=jnp.zeros(width, np.min_scalar_type(self.game.num_actions)),
+            policy=jnp.zeros(width),
+            wdl=jnp.zeros(3),
+        )
+        return AlphaZeroState(
+            Student(weights, make_optimizer(self.optimizer, self.dtype).init(weights["params"])),
+            actor.new_games(self.game, jax.random.split(games_key, slots), self.selfplay),
+            Replay.empty(example, slots, self.replay.positions // slots),
+        )
+
+    def split(self) -> AlphaZeroState:
+        replay: Any = Replay._make([True, False, False])
+        return AlphaZeroState(student=False, games=True, replay=replay)
+
+    def weights(self, state: AlphaZeroState) -> Weights:
+        return state.student.weights
+
+    def agent(self, weights: Weights) -> Agent:
+        return Agent(weights, self.game, self.network, self.search)
+
+    def work(self) -> dict[str, int]:
+        frames = self.selfplay.games * self.selfplay.moves
+        roots = 2 * self.selfplay.games  # The games in play and their successors.
+        evaluations = frames * self.agent({}).evaluations_per_move + roots
+        return {"frames": frames, "evaluations": evaluations, "updates": self.optimizer.updates}
+
+    def collect(
+        self, state: AlphaZeroState, key: PRNGKeyArray, progress: Float[Array, ""]
+    ) -> tuple[AlphaZeroState, Metrics]:
+        keys = slot_keys(key, len(state.games.length))
+        agent = self.agent(state.student.weights)
+        games, moves, last = actor.play(agent, state.games, keys, self.selfplay)
+        result = moves.search
+        wdl = self.value_targets(moves, *last)
+        samples = Sample(moves.states, result.action, moves.ended, result.moves, result.policy, wdl)
+        return state._replace(games=games, replay=state.replay.add(samples)), {
+            "games_finished": jax.lax.psum(jnp.sum(moves.ended), AXIS),
+            "game_length": pooled_mean(moves.length, moves.ended),
+            "draw_rate": pooled_mean(moves.reward == 0, moves.ended),
+            "target_entropy": pooled_mean(jnp.sum(jax.scipy.special.entr(result.policy), axis=-1)),
+        }
+
+    def value_targets(self, moves: actor.Moves, last_value: Array, last_draw: Array) -> Array:
+        """Returns the chances of a win, a draw and a loss that each position is taught."""
+        result, reward, lookahead = moves.search, moves.reward, self.targets.lookahead
+        drawn = (moves.ended & (reward == 0)).astype(jnp.float32)
+        if self.targets.forgive_exploration:
+            reward += result.value - result.action_value
+        return targets.win_draw_loss(
+            targets.lambda_returns(result.value, reward, moves.discount, last_value, lookahead),
+            targets.lambda_returns(moves.draw, drawn, jnp.abs(moves.discount), last_draw, lookahead),
+        )
+
+    @jax.named_scope("update")
+    def update(
+        self, state: AlphaZeroState, key: PRNGKeyArray, progress: Float[Array, ""]
+    ) -> tuple[AlphaZeroState, Metrics]:
+        draw_key, dropout_key = jax.random.split(key)
+        dropout_key = jax.random.fold_in(dropout_key, jax.lax.axis_index(AXIS))
+
+        def one_update(student: Student, drawn: tuple[Array, ...]) -> tuple[Student, Metrics]:
+            key, slots, times, turns = drawn
+            batch = self.batch(state.replay.read(slots, times), turns)
+            return self.learn(student, batch, key, progress)
+
+        keys = jax.random.split(dropout_key, self.optimizer.updates)
+        drawn = (keys, *self._draw(state.replay, draw_key))
+        student, metrics = jax.lax.scan(one_update, state.student, drawn)
+        metrics = {name: pooled_mean(values) for name, values in metrics.items()}
+        metrics["weight_norm"] = optax.tree.norm(student.weights)
+        return state._replace(student=student), metrics
+
+    def _draw(self, replay: Replay, key: PRNGKeyArray) -> tuple[Int[Array, "updates batch"], ...]:
+        """Picks this device's slots, times and symmetries for all updates, evenly over slots."""
+        slots, turns = replay.shape[0], self._turns
+        shape = (self.optimizer.updates, self.optimizer.batch // jax.lax.axis_size(AXIS))
+        total = shape[0] * shape[1]
+        each = -(-total // slots)
+
+        def for_slot(key: PRNGKeyArray) -> tuple[Array, Array]:
+            time_key, turn_key = jax.random.split(key)
+            turn = jax.random.randint(turn_key, (each,), 0, len(turns) if turns else 1)
+            return replay.draw_times(time_key, each), turn
+
+        times, which = jax.vmap(for_slot, out_axes=1)(slot_keys(key, slots))
+        # Draws that are left over are dropped from a random place, so no slot is always short.
+        skip = jax.random.randint(key, (), 0, slots) if total % slots else 0
+        order = ((skip + jnp.arange(total)) % (each * slots)).reshape(shape)
+        return order % slots, times.ravel()[order], which.ravel()[order]
+
+    @property
+    def _turns(self) -> Turns | None:
+        return Turns.of(self.game) if self.replay.symmetry else None
+
+    def batch(self, samples: Sample, which: Int[Array, " batch"]) -> Batch:
+        """Unpacks stored samples, each under the symmetry that `which` names."""
+        turns = self._turns
+
+        def unpack(sample: Sample, which: Array) -> Batch:
+            board, legal = self.game.observe(sample.state), self.game.legal_actions(sample.state)
+            moves = sample.moves.astype(jnp.int32)
+            if turns:
+                board, legal = turns.observation(which, board), turns.per_action(which, legal)
+                moves = turns.moves(which, moves)
+            policy = jnp.zeros(self.game.num_actions).at[moves].add(sample.policy)
+            return Batch(board, legal, policy, sample.wdl)
+
+        return jax.vmap(unpack)(samples, which)
+
+    def learn(
+        self, student: Student, batch: Batch, key: PRNGKeyArray, progress: Float[Array, ""]
+    ) -> tuple[Student, Metrics]:
+        """Takes one step on the batch that all devices hold between them."""
+
+        def loss(params: Any) -> tuple[Array, tuple[Weights, Metrics]]:
+            weights = student.weights | {"params": params}
+            prediction, statistics = self.network.train(weights, batch.observations, key)
+            policy = losses.policy_loss(prediction.logits, batch.policy, batch.legal).mean()
+            value = losses.value_loss(prediction, batch.wdl).mean()
+            total = policy + self.optimizer.value_weight * value
+            return total, (statistics, {"loss": total, "policy_loss": policy, "value_loss": value})
+
+        params = student.weights["params"]
+        gradients, (statistics, metrics) = jax.grad(loss, has_aux=True)(params)
+        gradients, statistics = jax.lax.pmean((gradients, statistics), AXIS)
+        with jax.named_scope("optimizer"):
+            optimizer = make_optimizer(self.optimizer, self.dtype)
+            steps, optimizer_state = optimizer.update(gradients, student.optimizer, params)
+            params = optax.tree.add_scale(params, rate_factor(self.optimizer, progress), steps)
+        return Student({"params": params, **statistics}, optimizer_state), metrics

@@ -1,0 +1,40 @@
+"""What the training loop needs from a method."""
+
+from typing import Any, Protocol, TypeAlias
+
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from jaxzero.networks import Weights
+
+# Scalars that are the same on every device.
+Metrics: TypeAlias = dict[str, Array]
+
+
+class Learner(Protocol):
+    """Pure functions of one state, a pytree that holds everything a resumed run needs.
+
+    `collect` and `update` run on every device at once and see their own share of the split
+    leaves. Every device gets the same key. `progress` goes from 0 to 1 over the run's budget.
+    """
+
+    def init(self, key: PRNGKeyArray, weights: Weights | None = None) -> Any:
+        """Returns the state of all devices together, starting from `weights` if given."""
+
+    def split(self) -> Any:
+        """A prefix of the state: True where the first axis is split across devices."""
+
+    def collect(
+        self, state: Any, key: PRNGKeyArray, progress: Float[Array, ""]
+    ) -> tuple[Any, Metrics]:
+        """Plays, and stores what it saw."""
+
+    def update(
+        self, state: Any, key: PRNGKeyArray, progress: Float[Array, ""]
+    ) -> tuple[Any, Metrics]:
+        """Learns from what is stored."""
+
+    def weights(self, state: Any) -> Weights:
+        """Returns what a player needs of the state."""
+
+    def work(self) -> dict[str, int]:
+        """Counts the "frames", network "evaluations" and "updates" of one iteration."""

@@ -1,0 +1,67 @@
+"""Optimizers, whose rate follows the run's progress."""
+
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float
+
+from jaxzero.networks.matmul import matmul, transposed
+from jaxzero.settings import Amount, Count, Positive, Settings, Share
+
+
+class OptimizerSettings(Settings):
+    name: Literal["muon", "adam"] = "muon"
+    batch: Count = 2048  # Positions in one update, over all devices.
+    updates: Count = 5  # In one iteration.
+    learning_rate: Positive = 0.003  # Adam's. Under Muon, Adam still trains heads and biases.
+    muon_rate: Positive = 0.02
+    momentum: Share = 0.9  # Muon's.
+    weight_decay: Amount = 0.02  # Of the hidden layers' kernels, times their rate.
+    final_rate: Share = 0.0  # Rates fall in a straight line to this share of themselves.
+    value_weight: Amount = 3.0  # Of the value loss, against the policy loss.
+
+
+def rate_factor(settings: OptimizerSettings, progress: Float[Array, ""]) -> Float[Array, ""]:
+    return 1 - (1 - settings.final_rate) * progress
+
+
+def make_optimizer(settings: OptimizerSettings, dtype: Any) -> optax.GradientTransformation:
+    """Returns the optimizer at full rate. Multiply its updates by `rate_factor`."""
+    hidden = optax.adamw(settings.learning_rate, weight_decay=settings.weight_decay)
+    if settings.name == "muon":
+        hidden = optax.chain(
+            optax.trace(settings.momentum, nesterov=True),
+            optax.stateless_with_tree_map(lambda update, _: orthogonalize(update, dtype)),
+            optax.add_decayed_weights(settings.weight_decay),
+            optax.scale_by_learning_rate(settings.muon_rate),
+        )
+    return optax.partition({"hidden": hidden, "other": optax.adam(settings.learning_rate)}, _labels)
+
+
+def _labels(params: Any) -> Any:
+    def label(path: Any, weight: Array) -> str:
+        # A narrow kernel is a head even if its name does not say so.
+        wide = weight.ndim >= 2 and weight.shape[-1] >= 16
+        return "hidden" if wide and "head" not in jax.tree_util.keystr(path) else "other"
+
+    return jax.tree.map_with_path(label, params)
+
+
+def orthogonalize(update: Float[Array, "... outputs"], dtype: Any) -> Float[Array, "... outputs"]:
+    """Muon's step: five Newton-Schulz iterations that push every singular value towards 1.
+
+    It is `optax.contrib.muon`'s, on our own `matmul`, which on a CPU takes half the time.
+    """
+    x = update.reshape(-1, update.shape[-1])
+    inputs, outputs = x.shape
+    x = x.T if inputs > outputs else x
+
+    def iterate(_: Array, x: Array) -> Array:
+        gram = matmul(x, transposed(x, dtype), dtype)
+        return 3.4445 * x + matmul(-4.775 * gram + 2.0315 * matmul(gram, gram, dtype), x, dtype)
+
+    x = jax.lax.fori_loop(0, 5, iterate, x / (jnp.linalg.norm(x) + 1e-8))
+    x = x.T if inputs > outputs else x
+    return max(1, outputs / inputs) ** 0.5 * x.reshape(update.shape)

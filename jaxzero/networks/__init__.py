@@ -1,0 +1,15 @@
+"""Flax modules from observations to named heads."""
+
+from jaxzero.networks.mlp import ResidualMLP
+from jaxzero.networks.network import NETWORKS, Network, NetworkSettings, Prediction, Weights
+from jaxzero.networks.resnet import ResNet
+
+__all__ = [
+    "NETWORKS",
+    "Network",
+    "NetworkSettings",
+    "Prediction",
+    "ResNet",
+    "ResidualMLP",
+    "Weights",
+]

@@ -1,0 +1,41 @@
+"""Layers with float32 weights and outputs, whose products run in a chosen type."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxzero.networks.matmul import convolve, matmul
+
+
+class Dense(nn.Module):
+    features: int
+    dtype: Any = jnp.float32
+    gain: float = 1.0  # Scales the initial weights.
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch inputs"]) -> Float[Array, "batch features"]:
+        start = nn.initializers.normal(self.gain / x.shape[-1] ** 0.5)
+        kernel = self.param("kernel", start, (x.shape[-1], self.features))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        return matmul(x, kernel, self.dtype) + bias[None]
+
+
+class Conv(nn.Module):
+    """It has no bias, since a normalization always follows."""
+
+    features: int
+    size: int
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "batch rows columns inputs"]) -> Array:
+        start = nn.initializers.normal(1 / (self.size * x.shape[-1] ** 0.5))
+        kernel = self.param("kernel", start, (self.size, self.size, x.shape[-1], self.features))
+        return convolve(x, kernel, self.dtype)
+
+
+def rms_norm(x: Float[Array, "batch features"]) -> Float[Array, "batch features"]:
+    """Scales each row to unit size. The next layer's weights make a learned gain needless."""
+    return x * (jnp.mean(jnp.square(x), axis=-1, keepdims=True) + 1e-6) ** -0.5

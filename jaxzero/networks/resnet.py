@@ -1,0 +1,44 @@
+"""A convolutional pre-activation ResNet with batch normalization."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxzero.networks.layers import Conv, Dense
+
+
+class ResNet(nn.Module):
+    num_actions: int
+    width: int
+    blocks: int
+    dtype: Any = jnp.float32
+    axis_name: str | None = None  # The devices whose batch statistics are pooled.
+
+    @nn.compact
+    def __call__(
+        self, boards: Float[Array, "batch rows columns planes"], train: bool = False
+    ) -> dict[str, Array]:
+        def activate(x: Array, name: str) -> Array:
+            norm = nn.BatchNorm(not train, momentum=0.9, axis_name=self.axis_name, name=name)
+            return nn.relu(norm(x))
+
+        def squeeze(x: Array, planes: int, name: str) -> Array:
+            x = activate(Conv(planes, 1, self.dtype, name=f"{name}_conv")(x), f"{name}_norm")
+            return x.reshape(len(x), -1)
+
+        x = Conv(self.width, 3, self.dtype, name="stem")(boards)
+        for block in range(self.blocks):
+            branch = x
+            for half in ("in", "out"):
+                branch = activate(branch, f"block{block}_{half}_norm")
+                branch = Conv(self.width, 3, self.dtype, name=f"block{block}_{half}")(branch)
+            x += branch
+        x = activate(x, "trunk_norm")
+        value = Dense(self.width, self.dtype, name="value_hidden")(squeeze(x, 1, "value"))
+        policy = squeeze(x, 2, "policy")
+        return {
+            "policy": Dense(self.num_actions, self.dtype, 0.1, name="policy_head")(policy),
+            "wdl": Dense(3, self.dtype, 0.1, name="value_head")(nn.relu(value)),
+        }

@@ -1,0 +1,1 @@
+"""The device mesh and the host loop. They know no method and no game."""

@@ -1,0 +1,83 @@
+"""Compiles a learner's iteration as one function over all devices."""
+
+import shutil
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import Array
+
+from jaxzero.errors import UsageError
+from jaxzero.learners import Learner, Metrics
+from jaxzero.learners.devices import AXIS
+from jaxzero.networks import Weights
+
+
+def pick_devices(count: int | None) -> list[jax.Device]:
+    devices = jax.devices()
+    if count is not None and not 1 <= count <= len(devices):
+        raise UsageError(f"Cannot use {count} devices: JAX sees {describe(devices)}.")
+    return devices[:count]
+
+
+def describe(devices: Sequence[jax.Device]) -> str:
+    return f"{len(devices)} x {devices[0].device_kind}"
+
+
+def unused_gpu_warning() -> str | None:
+    if jax.default_backend() == "cpu" and shutil.which("nvidia-smi"):
+        return (
+            "This machine has an NVIDIA driver, but JAX is on the CPU. To use the GPU, run "
+            'pip install -e ".[cuda13]" in the jaxzero folder, or ".[cuda12]" for an older driver.'
+        )
+    return None
+
+
+class Program:
+    """A learner, laid out on devices. Its whole random stream follows from the seed."""
+
+    def __init__(self, learner: Learner, devices: Sequence[jax.Device], seed: int) -> None:
+        self.learner = learner
+        self._init_key, self._run_key = jax.random.split(jax.random.key(seed))
+        mesh, whole = Mesh(np.array(devices), (AXIS,)), PartitionSpec()
+        specs = jax.tree.map(lambda split: PartitionSpec(AXIS) if split else whole, learner.split())
+        self._shardings = jax.tree.map(lambda spec: NamedSharding(mesh, spec), specs)
+
+        def iteration(state: Any, key: Array, index: Array, progress: Array) -> tuple[Any, Metrics]:
+            collect_key, update_key = jax.random.split(jax.random.fold_in(key, index))
+            state, played = learner.collect(state, collect_key, progress)
+            state, learned = learner.update(state, update_key, progress)
+            return state, played | learned
+
+        # mctx's loops fail the check of which values vary by device, so learners average their
+        # own gradients.
+        sharded = jax.shard_map(
+            iteration,
+            mesh=mesh,
+            in_specs=(specs, whole, whole, whole),
+            out_specs=(specs, whole),
+            check_vma=False,
+        )
+        outputs = (self._shardings, NamedSharding(mesh, whole))
+        self.iteration = jax.jit(sharded, donate_argnums=0, out_shardings=outputs)
+
+    def init(self, weights: Weights | None = None) -> Any:
+        return jax.jit(self.learner.init, out_shardings=self._shardings)(self._init_key, weights)
+
+    def abstract_state(self) -> Any:
+        """Returns the state's shapes, types and shardings, without allocating it."""
+        shapes = jax.eval_shape(self.learner.init, self._init_key)
+        return jax.tree.map(
+            lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
+            shapes,
+            jax.tree.broadcast(self._shardings, shapes),
+        )
+
+    def arguments(self, index: int, progress: float) -> tuple[Any, ...]:
+        return self._run_key, np.uint32(index), np.float32(progress)
+
+    def step(self, state: Any, index: int, progress: float) -> tuple[Any, Metrics]:
+        """Runs iteration number `index`. The state passed in is used up."""
+        return self.iteration(state, *self.arguments(index, progress))

@@ -1,0 +1,31 @@
+"""Writes a run's metrics, as JSON lines and as TensorBoard events."""
+
+import json
+from typing import Any
+
+from jaxzero.storage import RunFolder
+
+
+class MetricsLog:
+    def __init__(self, folder: RunFolder, last_iteration: int) -> None:
+        from tensorboardX import SummaryWriter
+
+        self._lines = folder.metrics_file.open("a", encoding="utf-8", buffering=1)
+        # purge_step makes TensorBoard drop events that a killed run wrote after its checkpoint.
+        self._events = SummaryWriter(
+            str(folder.path.resolve() / "tensorboard"),
+            purge_step=last_iteration + 1,
+            max_queue=1000,
+            flush_secs=10,
+            filename_suffix=f".{last_iteration}",
+        )
+
+    def write(self, row: dict[str, Any]) -> None:
+        self._lines.write(json.dumps(row) + "\n")
+        for name, value in row.items():
+            if name != "iteration":
+                self._events.add_scalar(name, value, row["iteration"])
+
+    def close(self) -> None:
+        self._lines.close()
+        self._events.close()

@@ -1,0 +1,50 @@
+"""Runs the search that the settings ask for."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Int, PRNGKeyArray
+
+from jaxzero.search.gumbel import first_width, gumbel_search
+from jaxzero.search.node import Node
+from jaxzero.search.puct import puct_search
+from jaxzero.search.result import SearchResult, conclude
+from jaxzero.search.settings import SearchSettings
+from jaxzero.search.stock import stock_search
+from jaxzero.search.tree import Trees
+from jaxzero.search.walk import Expand
+
+
+@jax.named_scope("search")
+def search(
+    trees: Trees,
+    keys: PRNGKeyArray,
+    expand: Expand,
+    settings: SearchSettings,
+    budget: Int[Array, ""] | None = None,
+) -> tuple[SearchResult, Trees]:
+    """Searches on from `trees`, with one key for each, and returns them grown.
+
+    `budget` may be traced. It lowers the number of simulations with no new compilation, on the
+    jaxzero backend.
+    """
+    if settings.simulations == 0:
+        return jax.vmap(_follow_prior)(trees.roots), trees
+    if settings.backend == "mctx":
+        return stock_search(trees, keys[0], expand, settings), trees
+    most = settings.simulations
+    method = gumbel_search if settings.method == "gumbel" else puct_search
+    return method(trees, keys, expand, settings, most if budget is None else budget.clip(0, most))
+
+
+def kept_nodes(settings: SearchSettings, slots: int) -> int:
+    """Says how many nodes of a tree outlive a move."""
+    if not settings.reuse or settings.backend == "mctx" or settings.simulations == 0:
+        return 0
+    if settings.method == "gumbel" and first_width(settings, slots) == settings.simulations:
+        return 1  # One wave leaves nothing below the root's children.
+    return settings.simulations
+
+
+def _follow_prior(root: Node) -> SearchResult:
+    visits = jnp.zeros_like(root.child_visits)
+    return conclude(root, jnp.argmax(root.logits), jax.nn.softmax(root.logits), visits)

@@ -1,0 +1,162 @@
+"""A batch of search trees, stored so that a node is one row of one array.
+
+`mctx.Tree` keeps a node in eleven arrays, and reading it costs as many cache misses. Here it
+costs one gather. `Node.as_mctx` turns the rows back into mctx's form.
+"""
+
+import dataclasses
+import functools
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import mctx
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxzero.search.node import NOWHERE, ROOT, Node
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """Where a node's fields lie in its row. Integers are stored as floats, exact up to 2^24."""
+
+    actions: int
+    slots: int
+    proofs: bool
+    dtype: np.dtype
+
+    def new_nodes(self, logits: Float[Array, "batch actions"], values: Array) -> Node:
+        new = functools.partial(Node.new, proofs=self.proofs, slots=self.slots)
+        return jax.vmap(new)(logits.astype(self.dtype), values.astype(self.dtype))
+
+    @functools.cached_property
+    def _fields(self) -> Node:
+        shapes = (jax.ShapeDtypeStruct(shape, self.dtype) for shape in [(1, self.actions), (1,)])
+        return jax.eval_shape(self.new_nodes, *shapes)
+
+    @functools.cached_property
+    def columns(self) -> Node:
+        """The first column of each field."""
+        fields, structure = jax.tree.flatten(self._fields)
+        ends = np.cumsum([field.size for field in fields]).tolist()
+        return structure.unflatten([0, *ends[:-1]])
+
+    def pack(self, nodes: Node) -> Float[Array, "*batch columns"]:
+        batch = nodes.value.shape
+        fields = [field.reshape(*batch, -1).astype(self.dtype) for field in jax.tree.leaves(nodes)]
+        return jnp.concatenate(fields, axis=-1)
+
+    def unpack(self, rows: Float[Array, "*batch columns"]) -> Node:
+        def field(like: jax.ShapeDtypeStruct, start: int) -> Array:
+            columns = rows[..., start : start + math.prod(like.shape)]
+            return columns.reshape(*rows.shape[:-1], *like.shape[1:]).astype(like.dtype)
+
+        return jax.tree.map(field, self._fields, self.columns)
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Trees:
+    """Node 0 is the root, and a parent always comes before its children."""
+
+    rows: Float[Array, "batch nodes columns"]
+    embeddings: Any  # [batch, nodes, ...]: what the recurrent function needs to go on from a node.
+    layout: Layout = dataclasses.field(metadata={"static": True})
+
+    @classmethod
+    def plant(
+        cls, root: mctx.RootFnOutput, *, proofs: bool = False, slots: int | None = None
+    ) -> "Trees":
+        """Returns trees of one node each. Illegal moves must have the logit `ILLEGAL`."""
+        actions = root.prior_logits.shape[-1]
+        dtype = jnp.promote_types(root.value.dtype, jnp.float32)
+        layout = Layout(actions, min(slots or actions, actions), proofs, dtype)
+        rows = layout.pack(layout.new_nodes(root.prior_logits, root.value))
+        return cls(rows[:, None], jax.tree.map(lambda x: x[:, None], root.embedding), layout)
+
+    @property
+    def capacity(self) -> int:
+        return self.rows.shape[1]
+
+    @property
+    def nodes(self) -> Node:
+        return self.layout.unpack(self.rows)
+
+    @property
+    def roots(self) -> Node:
+        return self.layout.unpack(self.rows[:, ROOT])
+
+    def with_roots(self, roots: Node) -> "Trees":
+        return dataclasses.replace(self, rows=self.rows.at[:, ROOT].set(self.layout.pack(roots)))
+
+    def read(self, game: Int[Array, " lanes"], index: Int[Array, " lanes"]) -> Node:
+        # The barrier stops XLA from gathering anew for each field.
+        return self.layout.unpack(jax.lax.optimization_barrier(at(self.rows, game, index)))
+
+    def peek(self, game: Array, index: Array, column: Array | int) -> Int[Array, " lanes"]:
+        """Reads one whole-number entry of each node."""
+        return at(self.rows, game, index, column).astype(jnp.int32)
+
+    def write(self, where: Bool[Array, " lanes"], game: Array, index: Array, nodes: Node) -> "Trees":
+        rows = put(self.rows, self.layout.pack(nodes), where, game, index)
+        return dataclasses.replace(self, rows=rows)
+
+    def grow(self, room: int) -> "Trees":
+        """Appends `room` unused nodes to every tree."""
+
+        def pad(array: Array, blank: Array | int = 0) -> Array:
+            shape = (len(array), self.capacity + room, *array.shape[2:])
+            return jnp.full_like(array, blank, shape=shape).at[:, : self.capacity].set(array)
+
+        return Trees(pad(self.rows, self._blank()), jax.tree.map(pad, self.embeddings), self.layout)
+
+    def subtrees(self, tops: Int[Array, " batch"], capacity: int) -> "Trees":
+        """Returns the subtree under each of `tops`, which must be a node, as a tree of its own.
+
+        The oldest `capacity` nodes are kept. An edge to a later one keeps its statistics.
+        """
+        game = jnp.arange(len(tops))[:, None]
+        inside = jnp.arange(self.capacity) == tops[:, None]
+        if capacity == 1:
+            kept, renumbered = tops[:, None], jnp.full_like(inside, NOWHERE, jnp.int32)
+        else:
+            ancestor = jnp.maximum(self.nodes.parent, ROOT)
+            for _ in range(self.capacity.bit_length()):  # Each pass looks twice as far up.
+                inside, ancestor = inside | at(inside, game, ancestor), at(ancestor, game, ancestor)
+            rank = jnp.cumsum(inside, axis=1) - 1
+            inside &= rank < capacity
+            renumbered = jnp.where(inside, rank, NOWHERE)
+            kept = jnp.full((len(tops), capacity), NOWHERE)
+            kept = put(kept, jnp.arange(self.capacity), inside, game, rank)
+
+        def renumber(links: Array) -> Array:
+            flat = links.reshape(len(tops), -1)
+            new = jnp.where(flat == NOWHERE, NOWHERE, at(renumbered, game, jnp.maximum(flat, 0)))
+            return new.reshape(links.shape)
+
+        source = jnp.maximum(kept, 0)
+        nodes = self.read(game, source)
+        nodes = nodes.replace(
+            parent=renumber(nodes.parent),
+            onward=renumber(nodes.onward),
+            children=renumber(nodes.children),
+        )
+        rows = jnp.where((kept == NOWHERE)[..., None], self._blank(), self.layout.pack(nodes))
+        return Trees(rows, jax.tree.map(lambda x: at(x, game, source), self.embeddings), self.layout)
+
+    def _blank(self) -> Float[Array, " columns"]:
+        node = self.layout.new_nodes(jnp.zeros((1, self.layout.actions)), jnp.zeros(1))
+        return self.layout.pack(node.replace(visits=jnp.zeros_like(node.visits)))[0]
+
+
+def at(array: Array, *index: Array | int) -> Array:
+    """Reads `array[index]`, without the code that wraps and checks indices."""
+    return array.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def put(array: Array, values: Array, where: Array, game: Array, index: Array) -> Array:
+    """Writes `array[game, index]` in the lanes that `where` marks."""
+    entries = array.at[jnp.where(where, game, len(array)), index]
+    return entries.set(values.astype(array.dtype), mode="drop", wrap_negative_indices=False)

@@ -1,0 +1,102 @@
+"""A network trained by jaxzero, in PyTorch. It needs only torch and safetensors.
+
+    from model import load
+    network = load("path/to/this/folder")
+    policy_logits, value = network(observations)
+
+Observations are a batch in the shape that config.json gives, from the side of the player to move.
+The value is from that side too, between -1 and 1. The logits of illegal moves mean nothing: mask
+them. samples.safetensors holds a few observations with the outputs that JAX gave for them.
+"""
+
+import json
+import math
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def expected_result(wdl_logits: Tensor) -> Tensor:
+    win, _, loss = wdl_logits.softmax(dim=-1).unbind(dim=-1)
+    return win - loss
+
+
+class ResidualMLP(nn.Module):
+    def __init__(self, shape: list[int], actions: int, width: int, blocks: int) -> None:
+        super().__init__()
+        self.blocks = blocks
+        self.layers = nn.ModuleDict({"stem": nn.Linear(math.prod(shape), width)})
+        for block in range(blocks):
+            self.layers[f"block{block}_in"] = nn.Linear(width, width)
+            self.layers[f"block{block}_out"] = nn.Linear(width, width)
+        self.layers["head"] = nn.Linear(width, actions + 3)
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        def norm(x: Tensor) -> Tensor:
+            return functional.rms_norm(x, [x.shape[-1]], eps=1e-6)
+
+        x = self.layers["stem"](observations.flatten(1).float())
+        for block in range(self.blocks):
+            hidden = self.layers[f"block{block}_in"](norm(x)).relu()
+            x = x + self.layers[f"block{block}_out"](hidden)
+        heads = self.layers["head"](norm(x))
+        return heads[:, :-3], expected_result(heads[:, -3:])
+
+
+class ResNet(nn.Module):
+    def __init__(self, shape: list[int], actions: int, width: int, blocks: int) -> None:
+        super().__init__()
+        rows, columns, planes = shape
+        self.blocks = blocks
+        layers: dict[str, nn.Module] = {"stem": nn.Conv2d(planes, width, 3, padding=1, bias=False)}
+        for name in (f"block{block}_{half}" for block in range(blocks) for half in ("in", "out")):
+            layers[f"{name}_norm"] = nn.BatchNorm2d(width)
+            layers[name] = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        layers["trunk_norm"] = nn.BatchNorm2d(width)
+        for head, narrow in (("policy", 2), ("value", 1)):
+            layers[f"{head}_conv"] = nn.Conv2d(width, narrow, 1, bias=False)
+            layers[f"{head}_norm"] = nn.BatchNorm2d(narrow)
+        layers["policy_head"] = nn.Linear(2 * rows * columns, actions)
+        layers["value_hidden"] = nn.Linear(rows * columns, width)
+        layers["value_head"] = nn.Linear(width, 3)
+        self.layers = nn.ModuleDict(layers)
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        layers = self.layers
+
+        def squeeze(x: Tensor, head: str) -> Tensor:
+            x = layers[f"{head}_norm"](layers[f"{head}_conv"](x)).relu()
+            return x.permute(0, 2, 3, 1).flatten(1)  # The weights expect planes last.
+
+        x = layers["stem"](observations.float().permute(0, 3, 1, 2))
+        for block in range(self.blocks):
+            branch = x
+            for name in (f"block{block}_in", f"block{block}_out"):
+                branch = layers[name](layers[f"{name}_norm"](branch).relu())
+            x = x + branch
+        x = layers["trunk_norm"](x).relu()
+        wdl = layers["value_head"](layers["value_hidden"](squeeze(x, "value")).relu())
+        return layers["policy_head"](squeeze(x, "policy")), expected_result(wdl)
+
+
+def load(folder: str | Path = Path(__file__).parent) -> nn.Module:
+    """Returns the folder's network, in eval mode."""
+    config = json.loads((Path(folder) / "config.json").read_text())
+    network = config["network"]
+    kind = {"mlp": ResidualMLP, "resnet": ResNet}[network["name"]]
+    module = kind(
+        config["observation_shape"], config["num_actions"], network["width"], network["blocks"]
+    )
+    module.load_state_dict(load_file(Path(folder) / "model.safetensors"))
+    return module.eval()
+
+
+if __name__ == "__main__":
+    samples = load_file(Path(__file__).with_name("samples.safetensors"))
+    with torch.no_grad():
+        outputs = load()(samples["observations"])
+    for name, output in zip(("policy_logits", "value"), outputs, strict=True):
+        print(f"{name}: differs from JAX by at most {(output - samples[name]).abs().max():.1e}")

@@ -1,0 +1,7 @@
+"""The same as `jaxzero export`."""
+
+import sys
+
+from jaxzero.cli import main
+
+main(["export", *sys.argv[1:]])

@@ -1,0 +1,7 @@
+"""The same as `jaxzero train`."""
+
+import sys
+
+from jaxzero.cli import main
+
+main(["train", *sys.argv[1:]])
