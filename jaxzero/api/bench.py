@@ -30,7 +30,9 @@ def compile_timed(function: Callable[..., Any], *arguments: Any) -> tuple[Callab
     return lambda: jax.block_until_ready(compiled(*arguments)), time.perf_counter() - began
 
 
-def time_in_turn(calls: list[Callable[[], Any]], rounds: int, least: float = 0.1) -> list[list[float]]:
+def time_in_turn(
+    calls: list[Callable[[], Any]], rounds: int, least: float = 0.1
+) -> list[list[float]]:
     """Returns each call's seconds in each round. Taking turns evens out a drifting machine."""
 
     def seconds(call: Callable[[], Any]) -> float:
@@ -40,7 +42,9 @@ def time_in_turn(calls: list[Callable[[], Any]], rounds: int, least: float = 0.1
             count += 1
         return (time.perf_counter() - began) / count
 
-    return [list(times) for times in zip(*(map(seconds, calls) for _ in range(rounds)), strict=True)]
+    return [
+        list(times) for times in zip(*(map(seconds, calls) for _ in range(rounds)), strict=True)
+    ]
 
 
 def _starts(game: Game, batch: int) -> State:
@@ -69,7 +73,9 @@ def replay_moves(game: Game, moves: Int[Array, "time batch"]) -> Any:
     return jax.lax.scan(move, _starts(game, moves.shape[1]), moves)[1]
 
 
-def _rate(about: Flat, unit: str, count: int, function: Callable[..., Any], *arguments: Any) -> Flat:
+def _rate(
+    about: Flat, unit: str, count: int, function: Callable[..., Any], *arguments: Any
+) -> Flat:
     call, compiling = compile_timed(function, *arguments)
     seconds = statistics.median(time_in_turn([call], 5)[0])
     return about | {f"{unit}_per_second": count / seconds, "compile_seconds": compiling}
@@ -103,7 +109,9 @@ def bench_search(game: Game) -> list[Flat]:
         about = {"method": method, "simulations": simulations}
         agent = Agent(weights, game, network, SearchSettings.checked(about | {"considered": 16}))
         arguments = agent, key, _starts(game, batch)
-        return _rate(about | {"batch": batch}, "simulations", batch * simulations, Agent.act, *arguments)
+        return _rate(
+            about | {"batch": batch}, "simulations", batch * simulations, Agent.act, *arguments
+        )
 
     sizes = [(1024, 4), (1024, 32), (1024, 200), (1, 800)]
     return [rate(method, *size) for method in ("gumbel", "puct") for size in sizes]
@@ -113,7 +121,10 @@ def bench_train(source: str, overrides: Flat, devices: int | None) -> list[Flat]
     """Times a config's iteration, and beside it the same network and optimizer work alone."""
     chosen = mesh.pick_devices(devices)
     asked = read_source(source, "cpu" if chosen[0].platform == "cpu" else "gpu") | overrides
-    config, named = Config.from_flat(asked), Named(asked.get("game.name"), asked.get("network.name"))
+    config, named = (
+        Config.from_flat(asked),
+        Named(asked.get("game.name"), asked.get("network.name")),
+    )
     learner = make_learner(config, named.make_game(config), named)
     program = mesh.Program(learner, chosen, 0)
     state, began = program.init(), time.perf_counter()
@@ -144,11 +155,18 @@ def _network_alone(learner: AlphaZero, student: Any, devices: int) -> Callable[[
     shape, actions = observation_of(learner.game).shape[1:], learner.game.num_actions
     search, size = learner.search, learner.optimizer.batch // devices
     wide = search.method == "gumbel" and search.backend == "jaxzero"
-    lanes = learner.selfplay.games * (min(search.considered, search.simulations, actions) if wide else 1)
+    lanes = learner.selfplay.games * (
+        min(search.considered, search.simulations, actions) if wide else 1
+    )
     calls = round(learner.work()["evaluations"] / lanes)
     leaves = jnp.zeros((calls, lanes // devices, *shape), bool)
     blank = jnp.ones((learner.optimizer.updates, size, actions))
-    batches = Batch(jnp.zeros((*blank.shape[:2], *shape), bool), blank > 0, blank, jnp.ones((*blank.shape[:2], 3)))
+    batches = Batch(
+        jnp.zeros((*blank.shape[:2], *shape), bool),
+        blank > 0,
+        blank,
+        jnp.ones((*blank.shape[:2], 3)),
+    )
 
     def work(student: Any, leaves: Array, batches: Batch) -> Any:
         def learn(student: Any, batch: Batch) -> Any:

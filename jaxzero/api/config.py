@@ -71,7 +71,9 @@ class Config(PlayerConfig):
     def from_flat(cls, flat: Flat) -> Self:
         for key in flat:
             if inner := next((other for other in flat if other.startswith(f"{key}.")), None):
-                raise UsageError(f"{key} is a table, so it takes keys such as {inner}, not a value.")
+                raise UsageError(
+                    f"{key} is a table, so it takes keys such as {inner}, not a value."
+                )
         return cls.checked(traverse_util.unflatten_dict(flat, sep="."))
 
     def flat(self) -> Flat:
@@ -128,7 +130,9 @@ def _read_file(path: Path) -> dict[str, Any]:
     try:
         tables = parse(path.read_text(encoding="utf-8-sig"))
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid {path.suffix[1:].upper()} in UTF-8: {error}") from None
+        raise UsageError(
+            f"{path} is not valid {path.suffix[1:].upper()} in UTF-8: {error}"
+        ) from None
     if not isinstance(tables, dict):
         raise UsageError(f"{path} must hold one object, with a key for each table of settings.")
     return tables

@@ -62,7 +62,10 @@ def _build(name: str, settings: NetworkSettings, offered: dict[str, Any]) -> nn.
     if is_user_code(name):
         kind = import_class(name, nn.Module)
     elif name in NETWORKS:
-        kind, offered = NETWORKS[name], offered | {"width": settings.width, "blocks": settings.blocks}
+        kind, offered = (
+            NETWORKS[name],
+            offered | {"width": settings.width, "blocks": settings.blocks},
+        )
     else:
         raise unknown("network", name, NETWORKS)
     fields = {field.name: field for field in dataclasses.fields(kind)}
@@ -74,7 +77,9 @@ def _build(name: str, settings: NetworkSettings, offered: dict[str, Any]) -> nn.
     try:
         return kind(**arguments)
     except TypeError as error:
-        raise UsageError(f"{name} cannot be built: {error}. Set it as network.options.NAME.") from None
+        raise UsageError(
+            f"{name} cannot be built: {error}. Set it as network.options.NAME."
+        ) from None
 
 
 def observation_of(game: Game) -> jax.ShapeDtypeStruct:
@@ -92,7 +97,9 @@ def weight_shapes(game: Game, network: Network) -> Weights:
 
 def make_learner(config: Config, game: Game, named: Named) -> AlphaZero:
     if game.num_players != 2:
-        raise UsageError(f"AlphaZero needs two players, and {config.game.name} has {game.num_players}.")
+        raise UsageError(
+            f"AlphaZero needs two players, and {config.game.name} has {game.num_players}."
+        )
     precision = config.network.precision
     dtype = fastest_dtype() if precision == "auto" else jnp.dtype(precision)
     return AlphaZero(

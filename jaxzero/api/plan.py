@@ -57,7 +57,9 @@ def plan(
     asked = ({} if same else read_source(name, stored.profile)) | overrides
     old = stored.flat()
     config = Config.from_flat(old | asked)
-    changes = {key: (old.get(key), new) for key, new in config.flat().items() if new != old.get(key)}
+    changes = {
+        key: (old.get(key), new) for key, new in config.flat().items() if new != old.get(key)
+    }
     for key, (was, now) in changes.items():
         if key.startswith(_FIXED) and not (key.endswith(".name") and _same_class(was, now)):
             raise UsageError(
@@ -76,7 +78,7 @@ def read_stored(folder: RunFolder) -> tuple[str, Config]:
         raise UsageError(f"In {folder.config_file}: {error}") from None
 
 
-def _same_class(was: str, now: str) -> bool:
+def _same_class(was: Any, now: Any) -> bool:
     """A user's file may have moved."""
     return ":" in was and ":" in now and was.rpartition(":")[2] == now.rpartition(":")[2]
 

@@ -22,7 +22,9 @@ from jaxzero.games import Drawable, Game, Notation
 from jaxzero.games.batch import random_opening
 from jaxzero.storage import ExportFolder, RunFolder
 
-_PLAYER = re.compile(r"(?P<path>.*?)(@(?P<iteration>\d{1,10}))?(?P<options>(,\s*\w+\s*=[^,/\\]*)*)", re.S)
+_PLAYER = re.compile(
+    r"(?P<path>.*?)(@(?P<iteration>\d{1,10}))?(?P<options>(,\s*\w+\s*=[^,/\\]*)*)", re.S
+)
 _GAMES_AGAINST_RANDOM = 512
 
 
@@ -43,9 +45,14 @@ def _open(player: str | Path, named: Named, simulations: int | None = None) -> O
         tables = exported.read_config()
         config = PlayerConfig.checked({key: tables.get(key) for key in PlayerConfig.model_fields})
         if iteration not in (None, tables.get("iteration")):
-            raise UsageError(f"{path} is an export, which holds one iteration. Leave out @{iteration}.")
+            raise UsageError(
+                f"{path} is an export, which holds one iteration. Leave out @{iteration}."
+            )
     else:
-        nearby = [str(file.parent) for file in (*path.parent.glob("*/config.*"), *Path().glob("runs/*/config.*"))]
+        nearby = [
+            str(file.parent)
+            for file in (*path.parent.glob("*/config.*"), *Path().glob("runs/*/config.*"))
+        ]
         raise UsageError(f"{str(path)!r} is no run or export. {suggest(str(path), nearby)}".strip())
     game = named.make_game(config)
     network = named.make_network(config, game)
@@ -53,7 +60,10 @@ def _open(player: str | Path, named: Named, simulations: int | None = None) -> O
     if run.exists():
         iteration, weights = run.load_generation(iteration, shapes)
     else:
-        iteration, weights = tables.get("iteration", 0), exported.load_weights(shapes, config.network.name)
+        iteration, weights = (
+            tables.get("iteration", 0),
+            exported.load_weights(shapes, config.network.name),
+        )
     if simulations is not None:
         options["simulations"] = simulations
     agent = Agent(jax.device_put(weights), game, network, config.play).with_settings(**options)

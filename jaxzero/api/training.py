@@ -131,7 +131,9 @@ def train(
     return {"out": str(folder.path)} | row
 
 
-def _with_flags(overrides: Flat, flags: Flat, minutes: float | None, iterations: int | None) -> Flat:
+def _with_flags(
+    overrides: Flat, flags: Flat, minutes: float | None, iterations: int | None
+) -> Flat:
     flags = flags | {"budget.minutes": minutes, "budget.iterations": iterations}
     for key, value in flags.items():
         if value is not None:
@@ -154,7 +156,11 @@ def _check_shares(config: Config, devices: int) -> None:
 def _borrowed_weights(player: str | Path | None, shapes: Weights, named: Named) -> Weights | None:
     if player is None:
         return None
-    own = {key: part for key, part in vars(named).items() if not isinstance(part, str) or is_user_code(part)}
+    own = {
+        key: part
+        for key, part in vars(named).items()
+        if not isinstance(part, str) or is_user_code(part)
+    }
     weights = players.load(player, **own).weights
     files.check_shapes(player, files.flatten(weights), files.flatten(shapes))
     return jax.device_get(weights)

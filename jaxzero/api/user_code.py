@@ -28,7 +28,9 @@ def import_class(name: str, base: type) -> Any:
         try:
             module = importlib.import_module(source)
         except (ModuleNotFoundError, ValueError, TypeError) as error:
-            raise UsageError(f"Cannot import {name!r}: {error}. Name a file as FILE.py:Class.") from None
+            raise UsageError(
+                f"Cannot import {name!r}: {error}. Name a file as FILE.py:Class."
+            ) from None
     classes = {
         key: value
         for key, value in vars(module).items()

@@ -42,11 +42,12 @@ def _working(devices: int | None = None) -> Iterator[None]:
     """Sets JAX up for a command, and keeps whatever the user's code prints out of the result."""
     import jax
 
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxzero"))
         jax.config.update("jax_compilation_cache_max_size", 2**30)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
-    if devices is not None and 1 < devices <= 64 and devices > jax.config.jax_num_cpu_devices:
+    # A CPU can stand in for several devices, to try a sharded run.
+    if devices and max(jax.config.values["jax_num_cpu_devices"], 1) < devices <= 64:
         jax.config.update("jax_num_cpu_devices", devices)
     with contextlib.redirect_stdout(sys.stderr):
         yield

@@ -22,7 +22,7 @@ class TrainingDisplay:
     """Shows a run on standard error: a live bar on a terminal, plain lines in a log."""
 
     def __init__(self) -> None:
-        self.own_code: dict[str, str] = {}  # The options that open this run again.
+        self.own_code: dict[str, Any] = {}  # The options that open this run again.
         self._console = Console(stderr=True)
         text = TextColumn("{task.description}", markup=False)
         live = self._console.is_terminal
@@ -77,7 +77,8 @@ def _settings(flat: Row) -> list[str]:
     """One line for each table."""
     tables = groupby(flat.items(), lambda item: item[0].rpartition(".")[0])
     return [
-        f"  {table or 'run'}: " + " ".join(f"{key.rpartition('.')[2]}={value}" for key, value in items)
+        f"  {table or 'run'}: "
+        + " ".join(f"{key.rpartition('.')[2]}={value}" for key, value in items)
         for table, items in tables
     ]
 
@@ -97,9 +98,15 @@ def strength(row: Row) -> str:
 
 
 def evaluation(result: Row) -> str:
-    sample = f"{result['positions']:,} positions" if "positions" in result else f"{result['games']} games"
+    sample = (
+        f"{result['positions']:,} positions"
+        if "positions" in result
+        else f"{result['games']} games"
+    )
     lines = [f"{strength(result)} in {sample}, with {result['simulations']} simulations a move"]
-    return "\n".join(lines + [f"  {rate:6.1%}  {name}" for name, rate in result.get("sets", {}).items()])
+    return "\n".join(
+        lines + [f"  {rate:6.1%}  {name}" for name, rate in result.get("sets", {}).items()]
+    )
 
 
 def ending(result: Row, own_code: dict[str, str]) -> str:

@@ -68,8 +68,8 @@ def _check_types(game: Game, require: Callable[[Any, str], None]) -> None:
     except jax.errors.JAXTypeError as error:
         advice = "use jnp.where, not a Python `if`, int() or NumPy, on values from the state"
         require(False, f"{advice}. JAX says: {str(error).splitlines()[0].rstrip('.')}")
-    same = jax.tree.structure(first) == jax.tree.structure(second)
-    require(same, "step must return a state with the same fields as init")
+    structures = {jax.tree.structure(state) for state in (first, second)}
+    require(len(structures) == 1, "step must return a state with the same fields as init")
     for (path, a), b in zip(jax.tree.leaves_with_path(first), jax.tree.leaves(second), strict=True):
         change = f"from {a.dtype}{list(a.shape)} to {b.dtype}{list(b.shape)}"
         fault = f"step changes state{jax.tree_util.keystr(path)} {change}"
@@ -103,7 +103,9 @@ def _check_play(game: Game, seen: View, require: Callable[[Any, str], None]) -> 
     require(seen.player[0] == 0, "player 0 must start")
     require(live[0], "the starting position is already over")
     require(seen.rewards[0] == 0, "the starting position must pay nothing")
-    require((seen.player[live] >= 0) & (seen.player[live] < game.num_players), "no such player moves")
+    require(
+        (seen.player[live] >= 0) & (seen.player[live] < game.num_players), "no such player moves"
+    )
     choices = seen.legal.sum(axis=-1)[live]
     require(choices > 0, "a game that is not over has no legal move; add a pass, or end it")
     require(choices <= game.max_legal_actions, "a position has more than max_legal_actions moves")

@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import itertools
 from collections.abc import Sequence
 
 import jax
@@ -44,7 +45,7 @@ class NamedMoves(Game):
         if not playable.any():
             raise UsageError(f"{text[:20]!r} comes after the end of the game.")
         fault = "is illegal here" if name in names else "is not a move"
-        choices = " ".join(names[action] for action in np.flatnonzero(playable))
+        choices = " ".join(itertools.compress(names, playable))
         raise UsageError(f"{text[:20]!r} {fault}. The legal moves are: {choices}.")
 
     def parse_position(self, text: str) -> State:
@@ -61,7 +62,9 @@ class NamedMoves(Game):
         for index, count in enumerate(played.tolist()):
             if count < len(tokens[index]):
                 try:
-                    self.parse_move(jax.tree.map(lambda x, i=index: x[i], states), tokens[index][count])
+                    self.parse_move(
+                        jax.tree.map(lambda x, i=index: x[i], states), tokens[index][count]
+                    )
                 except UsageError as error:
                     place = f"Move {count + 1} of the position {texts[index][:200]!r}"
                     raise PositionError(index, f"{place}: {error}") from None

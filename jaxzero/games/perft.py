@@ -29,8 +29,8 @@ def perft(game: Game, state: State, depth: int) -> int:
             total += count(children, moves[:size], depth - 1)
         return total
 
-    root = jax.tree.map(lambda x: np.asarray(x)[None], (state, _moves(game, state)))
-    return count(*root, depth) if depth else 1
+    root, legal = jax.tree.map(lambda x: np.asarray(x)[None], (state, _moves(game, state)))
+    return count(root, legal, depth) if depth else 1
 
 
 def _moves(game: Game, state: State) -> Array:

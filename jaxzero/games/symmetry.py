@@ -31,8 +31,12 @@ class Turns:
         return len(self.actions)
 
     def observation(self, which: Array | int, board: Shaped[Array, "..."]) -> Shaped[Array, "..."]:
-        cells = board.reshape(self.sources.shape[1], -1)
-        return cells[jnp.asarray(self.sources)[which]].reshape(board.shape)
+        cells, planes = self.sources.shape[1], board.size // self.sources.shape[1]
+        entries = np.arange(board.size).reshape(cells, planes)[self.sources].reshape(len(self), -1)
+        turned = board.ravel().at[jnp.asarray(entries)[which]]
+        return turned.get(mode="promise_in_bounds", wrap_negative_indices=False).reshape(
+            board.shape
+        )
 
     def moves(self, which: Array | int, moves: Int[Array, "..."]) -> Int[Array, "..."]:
         return jnp.asarray(self.actions)[which, moves]

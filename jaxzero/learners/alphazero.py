@@ -62,8 +62,9 @@ class AlphaZero:
     optimizer: OptimizerSettings
 
     def init(self, key: PRNGKeyArray, weights: Weights | None = None) -> AlphaZeroState:
-        network_key, games_key = jax.random.split(key)
-        state, slots = self.game.init(games_key), self.selfplay.games
+        slots = self.selfplay.games
+        keys = jax.random.split(key, 1 + slots)
+        network_key, state = keys[0], self.game.init(keys[1])
         weights = weights or self.network.init(network_key, self.game.observe(state)[None])
         width = self.agent(weights).slots
         example = Sample(
@@ -76,7 +77,7 @@ class AlphaZero:
         )
         return AlphaZeroState(
             Student(weights, make_optimizer(self.optimizer, self.dtype).init(weights["params"])),
-            actor.new_games(self.game, jax.random.split(games_key, slots), self.selfplay),
+            actor.Games(jax.vmap(self.game.init)(keys[1:]), jnp.zeros(slots, jnp.int32)),
             Replay.empty(example, slots, self.replay.positions // slots),
         )
 
@@ -120,15 +121,17 @@ class AlphaZero:
             reward += result.value - result.action_value
         return targets.win_draw_loss(
             targets.lambda_returns(result.value, reward, moves.discount, last_value, lookahead),
-            targets.lambda_returns(moves.draw, drawn, jnp.abs(moves.discount), last_draw, lookahead),
+            targets.lambda_returns(
+                moves.draw, drawn, jnp.abs(moves.discount), last_draw, lookahead
+            ),
         )
 
     @jax.named_scope("update")
     def update(
         self, state: AlphaZeroState, key: PRNGKeyArray, progress: Float[Array, ""]
     ) -> tuple[AlphaZeroState, Metrics]:
-        draw_key, dropout_key = jax.random.split(key)
-        dropout_key = jax.random.fold_in(dropout_key, jax.lax.axis_index(AXIS))
+        # Slot keys fold in the numbers from 0 up, so these differ from all of them.
+        dropout_key = jax.random.fold_in(key, self.selfplay.games + jax.lax.axis_index(AXIS))
 
         def one_update(student: Student, drawn: tuple[Array, ...]) -> tuple[Student, Metrics]:
             key, slots, times, turns = drawn
@@ -136,7 +139,7 @@ class AlphaZero:
             return self.learn(student, batch, key, progress)
 
         keys = jax.random.split(dropout_key, self.optimizer.updates)
-        drawn = (keys, *self._draw(state.replay, draw_key))
+        drawn = (keys, *self._draw(state.replay, key))
         student, metrics = jax.lax.scan(one_update, state.student, drawn)
         metrics = {name: pooled_mean(values) for name, values in metrics.items()}
         metrics["weight_norm"] = optax.tree.norm(student.weights)
@@ -149,14 +152,13 @@ class AlphaZero:
         total = shape[0] * shape[1]
         each = -(-total // slots)
 
-        def for_slot(key: PRNGKeyArray) -> tuple[Array, Array]:
-            time_key, turn_key = jax.random.split(key)
-            turn = jax.random.randint(turn_key, (each,), 0, len(turns) if turns else 1)
-            return replay.draw_times(time_key, each), turn
-
-        times, which = jax.vmap(for_slot, out_axes=1)(slot_keys(key, slots))
+        # One draw serves all purposes, since each call of the generator is slow to compile.
+        keys = slot_keys(key, slots)
+        uniform = jax.vmap(lambda key: jax.random.uniform(key, (4, each)))(keys)
+        times = jax.vmap(replay.times, out_axes=1)(uniform[:, :2])
+        which = (uniform[:, 2].T * (len(turns) if turns else 1)).astype(jnp.int32)
         # Draws that are left over are dropped from a random place, so no slot is always short.
-        skip = jax.random.randint(key, (), 0, slots) if total % slots else 0
+        skip = (uniform[0, 3, 0] * slots).astype(jnp.int32) if total % slots else 0
         order = ((skip + jnp.arange(total)) % (each * slots)).reshape(shape)
         return order % slots, times.ravel()[order], which.ravel()[order]
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int
 
 from jaxzero.settings import Count, Settings
 
@@ -38,18 +38,19 @@ class Replay(NamedTuple):
             return store.at[:, times].set(new.swapaxes(0, 1).astype(store.dtype))
 
         data = jax.tree.map(write, self.data, items)
-        return Replay(data, (self.cursor + count) % length, jnp.minimum(self.filled + count, length))
+        return Replay(
+            data, (self.cursor + count) % length, jnp.minimum(self.filled + count, length)
+        )
 
-    def draw_times(self, key: PRNGKeyArray, count: int) -> Int[Array, " count"]:
-        """Picks filled times of one slot: one from each of `count` equal stretches, shuffled.
+    def times(self, uniform: Float[Array, "2 count"]) -> Int[Array, " count"]:
+        """Turns random numbers into filled times: one from each of `count` stretches, shuffled.
 
-        So drawing as many as there are is exactly one pass over the data.
+        So drawing as many times as there are is exactly one pass over the data.
         """
-        place_key, order_key = jax.random.split(key)
+        within, order = uniform
         # Stopping short of 1 keeps rounding from carrying a draw into the next stretch.
-        places = jnp.arange(count) + jax.random.uniform(place_key, (count,), maxval=0.999)
-        times = (places * (self.filled / count)).astype(jnp.int32)
-        return jax.random.permutation(order_key, jnp.minimum(times, self.filled - 1))
+        places = jnp.argsort(order, stable=False) + 0.999 * within
+        return jnp.minimum((places * (self.filled / len(order))).astype(jnp.int32), self.filled - 1)
 
     def read(self, slots: Int[Array, "*batch"], times: Int[Array, "*batch"]) -> Any:
         return jax.tree.map(lambda store: store[slots, times], self.data)

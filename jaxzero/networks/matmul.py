@@ -67,7 +67,9 @@ def convolve(
     def as_matmul(boards: Array, kernel: Array) -> Array:
         edge = (size // 2, size // 2)
         padded = jnp.pad(boards, [(0, 0), edge, edge, (0, 0)])
-        shifts = [padded[:, i : i + rows, j : j + columns] for i in range(size) for j in range(size)]
+        shifts = [
+            padded[:, i : i + rows, j : j + columns] for i in range(size) for j in range(size)
+        ]
         patches = jnp.concatenate(shifts, axis=-1).reshape(batch * rows * columns, -1)
         result = matmul(patches, kernel.reshape(-1, kernel.shape[-1]), dtype)
         return result.reshape(batch, rows, columns, -1)

@@ -75,7 +75,7 @@ class Network:
         )
         return self._read(output, len(observations)), dict(changed)
 
-    def _mode(self, train: bool) -> dict[str, bool]:
+    def _mode(self, train: bool) -> dict[str, Any]:
         takes_it = "train" in inspect.signature(type(self.module).__call__).parameters
         return {"train": train} if takes_it else {}
 
@@ -83,7 +83,9 @@ class Network:
         name = type(self.module).__name__
         if isinstance(output, tuple) and len(output) == 2:
             output = {"policy": output[0], "value": output[1]}
-        if not (isinstance(output, Mapping) and "policy" in output and {"wdl", "value"} & {*output}):
+        if not (
+            isinstance(output, Mapping) and "policy" in output and {"wdl", "value"} & {*output}
+        ):
             raise UsageError(
                 f"{name} must return (policy_logits, value), or a dict with 'policy' and either "
                 "'wdl' or 'value'."

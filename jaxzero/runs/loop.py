@@ -41,6 +41,7 @@ def run(
     learner = program.learner
     with contextlib.ExitStack() as stack:
         checkpoints = stack.enter_context(contextlib.closing(Checkpoints(folder.path)))
+        row: Row
         if checkpoints.newest() is None:
             state, row = program.init(first_weights()), {"iteration": 0, "seconds": 0.0}
         else:
@@ -91,7 +92,7 @@ def _check_finite(metrics: Row, iteration: int, saved: int | None) -> None:
         kept = f"The checkpoint of iteration {saved} is intact." if saved else "Nothing was saved."
         raise TrainingError(
             f"Training stopped at iteration {iteration}: {', '.join(broken)} turned NaN or "
-            f"infinite. {kept} Lower optimizer.learning_rate and optimizer.muon_rate, and run again."
+            f"infinite. {kept} Lower the optimizer's rates and run again."
         )
 
 

@@ -35,18 +35,22 @@ def unused_gpu_warning() -> str | None:
     return None
 
 
+def _wrap(words: Any) -> Array:
+    return jax.random.wrap_key_data(words, impl="threefry2x32")
+
+
 class Program:
     """A learner, laid out on devices. Its whole random stream follows from the seed."""
 
     def __init__(self, learner: Learner, devices: Sequence[jax.Device], seed: int) -> None:
         self.learner = learner
-        self._init_key, self._run_key = jax.random.split(jax.random.key(seed))
+        self._seed = seed
         mesh, whole = Mesh(np.array(devices), (AXIS,)), PartitionSpec()
         specs = jax.tree.map(lambda split: PartitionSpec(AXIS) if split else whole, learner.split())
         self._shardings = jax.tree.map(lambda spec: NamedSharding(mesh, spec), specs)
 
-        def iteration(state: Any, key: Array, index: Array, progress: Array) -> tuple[Any, Metrics]:
-            collect_key, update_key = jax.random.split(jax.random.fold_in(key, index))
+        def iteration(state: Any, key: Array, progress: Array) -> tuple[Any, Metrics]:
+            collect_key, update_key = jax.random.split(_wrap(key))
             state, played = learner.collect(state, collect_key, progress)
             state, learned = learner.update(state, update_key, progress)
             return state, played | learned
@@ -56,7 +60,7 @@ class Program:
         sharded = jax.shard_map(
             iteration,
             mesh=mesh,
-            in_specs=(specs, whole, whole, whole),
+            in_specs=(specs, whole, whole),
             out_specs=(specs, whole),
             check_vma=False,
         )
@@ -64,20 +68,27 @@ class Program:
         self.iteration = jax.jit(sharded, donate_argnums=0, out_shardings=outputs)
 
     def init(self, weights: Weights | None = None) -> Any:
-        return jax.jit(self.learner.init, out_shardings=self._shardings)(self._init_key, weights)
+        # It runs once, so optimizing it would take longer than it saves.
+        quick = {"xla_backend_optimization_level": 0}
+        init = jax.jit(self.learner.init, out_shardings=self._shardings, compiler_options=quick)
+        return init(_wrap(self._key(0)), weights)
 
     def abstract_state(self) -> Any:
         """Returns the state's shapes, types and shardings, without allocating it."""
-        shapes = jax.eval_shape(self.learner.init, self._init_key)
+        shapes = jax.eval_shape(self.learner.init, _wrap(self._key(0)))
         return jax.tree.map(
             lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
             shapes,
             jax.tree.broadcast(self._shardings, shapes),
         )
 
+    def _key(self, index: int) -> np.ndarray:
+        # Any two words are a good key, since all that is drawn from it is hashed.
+        return np.array([self._seed, index], np.uint32)
+
     def arguments(self, index: int, progress: float) -> tuple[Any, ...]:
-        return self._run_key, np.uint32(index), np.float32(progress)
+        return self._key(index), np.float32(progress)
 
     def step(self, state: Any, index: int, progress: float) -> tuple[Any, Metrics]:
-        """Runs iteration number `index`. The state passed in is used up."""
+        """Runs iteration number `index`, from 1. The state passed in is used up."""
         return self.iteration(state, *self.arguments(index, progress))

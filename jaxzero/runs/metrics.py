@@ -1,6 +1,7 @@
 """Writes a run's metrics, as JSON lines and as TensorBoard events."""
 
 import json
+import sys
 from typing import Any
 
 from jaxzero.storage import RunFolder
@@ -8,7 +9,14 @@ from jaxzero.storage import RunFolder
 
 class MetricsLog:
     def __init__(self, folder: RunFolder, last_iteration: int) -> None:
-        from tensorboardX import SummaryWriter
+        # Where PyTorch is installed, tensorboardX loads it for one type hint: three seconds and
+        # hundreds of megabytes. A None in sys.modules makes that optional import fail at once.
+        hidden = sys.modules.setdefault("torch", None) is None  # type: ignore[arg-type]
+        try:
+            from tensorboardX import SummaryWriter
+        finally:
+            if hidden:
+                del sys.modules["torch"]
 
         self._lines = folder.metrics_file.open("a", encoding="utf-8", buffering=1)
         # purge_step makes TensorBoard drop events that a killed run wrote after its checkpoint.

@@ -67,7 +67,9 @@ def gumbel_policy(
         rng_key,
         functools.partial(recurrent_fn, params),
         at_root,
-        lambda node: mctx.gumbel_muzero_interior_action_selection(None, node, ROOT, 1, qtransform=qtransform),
+        lambda node: mctx.gumbel_muzero_interior_action_selection(
+            None, node, ROOT, 1, qtransform=qtransform
+        ),
         num_simulations,
         max_depth,
         loop_fn,

@@ -39,6 +39,10 @@ def first_width(settings: SearchSettings, slots: int) -> int:
     return min(settings.considered, settings.simulations, slots)
 
 
+def is_one_wave(settings: SearchSettings, slots: int) -> bool:
+    return first_width(settings, slots) == settings.simulations
+
+
 def qtransform(settings: SearchSettings) -> Callable[..., Array]:
     return functools.partial(
         mctx.qtransform_completed_by_mix_value,
@@ -58,6 +62,8 @@ def gumbel_search(
         return jnp.where(node.open_slots(), node.logits + transform(node.alone(), ROOT), ILLEGAL)
 
     def select(node: Node) -> Array:
+        if trees.capacity == 1 and is_one_wave(settings, slots):
+            return node.choice  # No search will ever descend through these nodes.
         shunned = jnp.where(node.open_slots(), 0.0, -1e9)
         return mctx.gumbel_muzero_interior_action_selection(
             None, node.alone(), ROOT, 1, qtransform=lambda *at: transform(*at) + shunned
@@ -83,13 +89,13 @@ def gumbel_search(
             max_depth=1 if isinstance(first_free, int) and first_free == 1 else None,
         )
 
-    start, trees = trees.capacity, trees.grow(settings.simulations)
+    start, grown = trees.capacity, trees.grow(settings.simulations)
     for width, spent in halving_rounds(first_width(settings, slots), budget):
         one_wave, waves = functools.partial(wave, width, start, start + spent), -(-spent // width)
         if isinstance(waves, int) and waves <= 1:
-            trees = one_wave(0, trees) if waves else trees
+            grown = one_wave(0, grown) if waves else grown
         else:
-            trees = jax.lax.fori_loop(0, waves, one_wave, trees)
+            grown = jax.lax.fori_loop(0, waves, one_wave, grown)
         start += spent
 
     def decide(root: Node, noise: Array, reused: Array) -> SearchResult:
@@ -97,4 +103,4 @@ def gumbel_search(
         policy = jax.nn.softmax(improved_logits(root))
         return conclude(root, slot, policy, root.child_visits - reused)
 
-    return each(decide, trees.roots, noise, reused), trees
+    return each(decide, grown.roots, noise, reused), grown

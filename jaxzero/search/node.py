@@ -59,7 +59,9 @@ class Node:
     complete: Bool[Array, ""] | None
 
     @classmethod
-    def new(cls, logits: Float[Array, " actions"], value: Array, proofs: bool, slots: int) -> "Node":
+    def new(
+        cls, logits: Float[Array, " actions"], value: Array, proofs: bool, slots: int
+    ) -> "Node":
         """Returns a node just evaluated. With too few slots, it keeps the likeliest moves."""
         moves = complete = None
         if slots < len(logits):

@@ -63,7 +63,9 @@ def puct_search(
     def one_simulation(index: Array, trees: Trees) -> Trees:
         slots = each(select, trees.roots)[:, None]
         active = jnp.ones(slots.shape, bool)
-        return simulate(trees, slots, active, select=select, expand=expand, first_free=start + index)
+        return simulate(
+            trees, slots, active, select=select, expand=expand, first_free=start + index
+        )
 
     trees = jax.lax.fori_loop(0, budget, one_simulation, trees.grow(settings.simulations))
 

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from jaxzero.search.gumbel import first_width, gumbel_search
+from jaxzero.search.gumbel import gumbel_search, is_one_wave
 from jaxzero.search.node import Node
 from jaxzero.search.puct import puct_search
 from jaxzero.search.result import SearchResult, conclude
@@ -40,7 +40,7 @@ def kept_nodes(settings: SearchSettings, slots: int) -> int:
     """Says how many nodes of a tree outlive a move."""
     if not settings.reuse or settings.backend == "mctx" or settings.simulations == 0:
         return 0
-    if settings.method == "gumbel" and first_width(settings, slots) == settings.simulations:
+    if settings.method == "gumbel" and is_one_wave(settings, slots):
         return 1  # One wave leaves nothing below the root's children.
     return settings.simulations
 

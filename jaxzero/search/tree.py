@@ -41,7 +41,7 @@ class Layout:
         """The first column of each field."""
         fields, structure = jax.tree.flatten(self._fields)
         ends = np.cumsum([field.size for field in fields]).tolist()
-        return structure.unflatten([0, *ends[:-1]])
+        return jax.tree.unflatten(structure, [0, *ends[:-1]])
 
     def pack(self, nodes: Node) -> Float[Array, "*batch columns"]:
         batch = nodes.value.shape
@@ -99,7 +99,9 @@ class Trees:
         """Reads one whole-number entry of each node."""
         return at(self.rows, game, index, column).astype(jnp.int32)
 
-    def write(self, where: Bool[Array, " lanes"], game: Array, index: Array, nodes: Node) -> "Trees":
+    def write(
+        self, where: Bool[Array, " lanes"], game: Array, index: Array, nodes: Node
+    ) -> "Trees":
         rows = put(self.rows, self.layout.pack(nodes), where, game, index)
         return dataclasses.replace(self, rows=rows)
 
@@ -144,7 +146,9 @@ class Trees:
             children=renumber(nodes.children),
         )
         rows = jnp.where((kept == NOWHERE)[..., None], self._blank(), self.layout.pack(nodes))
-        return Trees(rows, jax.tree.map(lambda x: at(x, game, source), self.embeddings), self.layout)
+        return Trees(
+            rows, jax.tree.map(lambda x: at(x, game, source), self.embeddings), self.layout
+        )
 
     def _blank(self) -> Float[Array, " columns"]:
         node = self.layout.new_nodes(jnp.zeros((1, self.layout.actions)), jnp.zeros(1))

@@ -41,7 +41,9 @@ class ExportFolder:
             raise UsageError(f"{self.path} already holds something. Choose another --out.")
         tensors, note = files.flatten(weights), None
         if config["network"]["name"] in NETWORKS:
-            tensors = {_torch_name(k): np.transpose(v, _TORCH_AXES[v.ndim]) for k, v in tensors.items()}
+            tensors = {
+                _torch_name(k): np.transpose(v, _TORCH_AXES[v.ndim]) for k, v in tensors.items()
+            }
         else:
             note = NO_MODEL
         config = {"format": FORMAT} | config | ({"note": note} if note else {})

@@ -39,9 +39,7 @@ def save_tensors(path: Path, tensors: Mapping[str, Any]) -> None:
     write_whole(path, safetensors.numpy.save(plain))
 
 
-def load_weights(
-    path: Path, like: Weights, rename: Callable[[Tensors], Tensors] = dict
-) -> Weights:
+def load_weights(path: Path, like: Weights, rename: Callable[[Tensors], Tensors] = dict) -> Weights:
     """Reads weights that must have the names and shapes of `like`, after `rename`."""
     try:
         tensors = rename(safetensors.numpy.load_file(path))

@@ -42,7 +42,9 @@ class RunFolder:
             return
         traces = {_LOCK, self._generations.name, f".{self.config_file.name}.part"}
         if not self.path.is_dir() or {entry.name for entry in self.path.iterdir()} - traces:
-            raise UsageError(f"{self.path} holds something that is not a run. Choose another --out.")
+            raise UsageError(
+                f"{self.path} holds something that is not a run. Choose another --out."
+            )
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -73,7 +75,9 @@ class RunFolder:
 
     def log_change(self, iteration: int, key: str, old: Any, new: Any) -> None:
         with (self.path / "changes.jsonl").open("a", encoding="utf-8") as file:
-            print(json.dumps({"iteration": iteration, "key": key, "old": old, "new": new}), file=file)
+            print(
+                json.dumps({"iteration": iteration, "key": key, "old": old, "new": new}), file=file
+            )
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """Yields the metrics rows, but not one that a kill cut short."""

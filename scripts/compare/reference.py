@@ -100,7 +100,9 @@ def train(
         values = jax.lax.scan(result, jnp.zeros(recipe.games), (rewards, ended), reverse=True)[1]
         finished = jax.lax.cummax(ended.astype(jnp.float32), reverse=True)
         order = jax.random.permutation(order_key, ended.size).reshape(-1, recipe.batch)
-        return tuple(x.reshape(-1, *x.shape[2:])[order] for x in (boards, policies, values, finished))
+        return tuple(
+            x.reshape(-1, *x.shape[2:])[order] for x in (boards, policies, values, finished)
+        )
 
     @jax.jit
     def update(weights: Any, state: Any, data: tuple[Array, ...], index: int) -> tuple[Any, Any]:

@@ -64,7 +64,9 @@ def main(
         row = {"player": name, "seconds": round(seconds, 1)}
         for count in (0, simulations):
             agent = Agent(weights, game, network, STOCK).with_settings(simulations=count)
-            row[f"mistakes_at_{count}"] = score_suite(agent, suite, jax.random.key(0))["mistake_rate"]
+            row[f"mistakes_at_{count}"] = score_suite(agent, suite, jax.random.key(0))[
+                "mistake_rate"
+            ]
         print(json.dumps(row), flush=True)
 
     if reference_minutes:

@@ -1,0 +1,104 @@
+"""Search on real games, with a network that knows nothing."""
+
+import bitbully
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxzero
+from jaxzero.arena.positions import read_suite, shipped_suite
+from jaxzero.arena.strength import score_suite
+from tests.support import NIM, changed, first, fixed_agent
+
+CONNECT4, TICTACTOE = jaxzero.make("connect4"), jaxzero.make("tictactoe")
+KEY = jax.random.key(0)
+SEARCHES = [{"method": m, "backend": b} for m in ("gumbel", "puct") for b in ("jaxzero", "mctx")]
+
+
+@pytest.mark.parametrize("search", SEARCHES, ids=str)
+def test_both_players_win_block_and_play_the_only_move(search):
+    only_7 = "111111222222333333544444455555666666"
+    states = CONNECT4.parse_positions(["121212", "7121212", "12131", "712131", only_7])
+    result = fixed_agent(CONNECT4, simulations=100, proofs=False, **search).think(KEY, states)
+    assert result.action.tolist() == [0, 0, 0, 0, 6]
+    np.testing.assert_allclose(result.policy.sum(axis=1), 1, rtol=1e-5)
+    np.testing.assert_allclose(result.policy[4], np.eye(7)[6], atol=1e-6)
+
+
+@pytest.mark.parametrize("method", ["gumbel", "puct"])
+@pytest.mark.parametrize("proofs", [True, False])
+def test_no_node_tries_an_illegal_move_and_ends_ignore_the_network(method, proofs):
+    agent = fixed_agent(TICTACTOE, value=0.9, method=method, proofs=proofs, simulations=60)
+    states = TICTACTOE.parse_positions(["a1 b1 a2 b2", "b2 a1 c3 a3 a2 c2 b1"])
+    result, trees = jax.jit(lambda s: agent.choose(jax.random.split(KEY), agent.start(s)))(states)
+    legal = jax.vmap(jax.vmap(TICTACTOE.legal_actions))(trees.embeddings.state)
+    live = ~trees.embeddings.state.over
+    assert not np.any(trees.nodes.child_visits * (~legal & live[..., None]))
+    assert result.qvalues[0, 0] == 1  # a3 wins, whatever the network thinks of what follows.
+
+
+def test_the_gumbel_value_is_not_dragged_down_by_moves_that_were_dropped():
+    agent = fixed_agent(CONNECT4, method="gumbel", simulations=7, proofs=False)
+    result = first(agent.think(KEY, CONNECT4.parse_positions(["121212"])))
+    assert result.value > 0.99  # The mean over the seven visits is 1/7.
+    assert result.action_value == 1
+
+
+def test_a_second_move_by_the_same_player_keeps_the_sign():
+    nim = jaxzero.make(NIM)
+    solo = changed(
+        nim,
+        player=lambda _, s: jnp.int32(0),
+        rewards=lambda _, s: jnp.array([1.0, -1.0]) * s.just_won,
+    )
+    states = jax.tree.map(lambda x: x[None], nim.init(KEY)._replace(stones=jnp.int32(4)))
+    values = [fixed_agent(game, simulations=40).think(KEY, states).value for game in (nim, solo)]
+    np.testing.assert_allclose(np.concatenate(values), [-1, 1])
+
+
+def test_proofs_solve_tictactoe():
+    suite = read_suite(TICTACTOE, shipped_suite("tictactoe"))
+    agent = fixed_agent(TICTACTOE, simulations=1500)
+    sample = np.arange(0, len(suite.best), 25)
+    few = type(suite)(
+        jax.tree.map(lambda x: x[sample], suite.states), suite.best[sample], suite.sets[sample]
+    )
+    assert score_suite(agent, few, KEY)["mistake_rate"] == 0
+
+
+@pytest.mark.parametrize("method", ["gumbel", "puct"])
+def test_every_proof_agrees_with_a_solver(method):
+    lines = [row.split(",")[1] for row in shipped_suite("connect4").read_text().splitlines()[-64:]]
+    agent = fixed_agent(CONNECT4, value=0.3, method=method, simulations=300)
+    keys, states = jax.random.split(KEY, 64), CONNECT4.parse_positions(lines)
+    roots = jax.jit(lambda s: agent.choose(keys, agent.start(s))[1].roots)(states)
+    solver, results = bitbully.BitBully(), []
+    for game, move in np.argwhere(roots.proven):
+        scores = solver.score_all_moves(bitbully.Board([int(c) - 1 for c in lines[game]]))
+        results.append(np.sign(scores[move]))
+        assert roots.qvalues[game, move] == results[-1]
+    assert set(results) == {-1, 0, 1}
+
+
+@pytest.mark.parametrize("settings", [{"simulations": 3, "method": "gumbel"}, {"simulations": 3}])
+def test_advance_follows_any_move_searched_or_not(settings):
+    agent = fixed_agent(CONNECT4, (9.0, 8.0, 7.0, 0.0, 0.0, 0.0, 0.0), **settings)
+    before, after = CONNECT4.parse_positions(["4", "4"]), CONNECT4.parse_positions(["41", "47"])
+
+    @jax.jit
+    def roots_after_a_move():
+        trees = agent.start(before)
+        _, trees = agent.choose(jax.random.split(KEY), trees)
+        return agent.advance(trees, jnp.array([0, 6]), after).embeddings.state
+
+    chex.assert_trees_all_equal(jax.tree.map(lambda x: x[:, 0], roots_after_a_move()), after)
+
+
+def test_with_no_simulations_it_plays_the_likeliest_legal_move():
+    agent = fixed_agent(CONNECT4, (9.0, 0.0, 0.0, 0.0, 5.0, 0.0, 0.0))
+    assert agent.act(KEY, CONNECT4.parse_positions(["", "111111"]), simulations=0).tolist() == [
+        0,
+        4,
+    ]

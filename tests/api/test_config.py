@@ -1,0 +1,48 @@
+import re
+
+import pytest
+
+from jaxzero import UsageError
+from jaxzero.api.config import Config, read_source, shipped_configs
+from jaxzero.games import GAMES
+from tests.support import REPOSITORY
+
+
+def read(path, text, profile="cpu"):
+    path.write_bytes(text.encode())
+    return Config.from_flat(read_source(str(path), profile))
+
+
+def test_every_game_has_a_config_of_its_name():
+    assert [read_source(name, "cpu")["game.name"] for name in GAMES] == list(GAMES)
+
+
+@pytest.mark.parametrize("name", shipped_configs())
+@pytest.mark.parametrize("profile", ["cpu", "gpu"])
+def test_shipped_configs_are_valid(name, profile):
+    assert Config.from_flat(read_source(name, profile)).game.name in GAMES
+
+
+def test_toml_and_json_agree_however_they_were_saved(tmp_path):
+    toml = read(
+        tmp_path / "a.TOML", '\ufeffgame = "tictactoe"\r\n\r\n[Search]\r\nSimulations = 8\r\n'
+    )
+    assert toml == read(tmp_path / "a.json", '{"game": "tictactoe", "search.simulations": 8}')
+    assert (toml.game.name, toml.search.simulations) == ("tictactoe", 8)
+
+
+def test_the_gpu_table_applies_only_to_its_profile_but_is_always_checked(tmp_path):
+    text = "network.width = 32\n[gpu]\nnetwork.width = 512"
+    assert [read(tmp_path / "a.toml", text, p).network.width for p in ("cpu", "gpu")] == [32, 512]
+    with pytest.raises(UsageError, match=r"Did you mean 'network\.width'"):
+        read(tmp_path / "a.toml", "[gpu]\nnetwork.widht = 512")
+
+
+def test_a_runs_own_config_can_start_another(tiny_run):
+    assert Config.from_flat(read_source(str(tiny_run / "config.toml"), "cpu")).network.width == 16
+
+
+def test_the_manual_lists_every_key():
+    manual = (REPOSITORY / "docs" / "configuration.md").read_text()
+    listed = set(re.findall(r"^\| `([\w.]+)`", manual, re.M))
+    assert listed == {key for key in Config.dotted_keys() if not key.startswith("play.")}

@@ -1,0 +1,140 @@
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from jaxzero.cli import main
+from tests.support import NIM, REPOSITORY, TINY_WORDS, rows_of
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Runs a command in an empty folder, and returns what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(*words):
+        main([str(word) for word in words])
+        out = capsys.readouterr().out
+        return json.loads(out) if "--json" in words else out
+
+    return command
+
+
+def test_train_ends_with_strength_and_next_steps_that_work(run):
+    text = run("train", *TINY_WORDS, "--iterations", 6, "--devices", 1, "--out", "my run")
+    assert "mistakes in 3,000 positions" in text
+    assert "  jaxzero analyze 'my run'\n" in text
+    result = run("train", "--out", "my run", "--devices", 1, "--json")
+    assert (result["out"], result["iteration"]) == ("my run", 6)
+
+
+def test_eval(run, tiny_run, tmp_path):
+    (tmp_path / "a.csv").write_text("position,best,set\n121212,1,wins\n121212,2,wrong\n")
+    result = run("eval", f"{tiny_run}@4,simulations=50", "--positions", "a.csv", "--json")
+    assert result["sets"] == {"wins": 0, "wrong": 1}
+    assert (result["positions"], result["mistake_rate"], result["iteration"]) == (2, 0.5, 4)
+
+
+def test_analyze(run, tiny_run):
+    result = run("analyze", tiny_run, "--position", "777777121212", "--simulations", 50, "--json")
+    assert (result["best"], result["value"]) == ("1", 1)
+    assert sorted(move["move"] for move in result["moves"]) == list("123456")
+    assert sum(move["visits"] for move in result["moves"]) == 50
+    assert sum(move["prior"] for move in result["moves"]) == pytest.approx(1)
+    assert "Best move:" in run("analyze", tiny_run, "--simulations", 0)
+
+
+def test_export_perft_check_and_list(run, tiny_run, tmp_path):
+    assert run("export", tiny_run, "--out", "new/export", "--json")["out"] == "new/export"
+    assert (tmp_path / "new" / "export" / "model.py").exists()
+    assert run("perft", "connect4", "--depth", 7, "--json") == {"nodes": 7**7 - 7}
+    assert run("perft", "TicTacToe", "--depth", 2, "--position", "b2") == "56\n"
+    assert run("check", NIM, "--json")["ok"]
+    assert "connect4_reference" in run("list")
+
+
+def test_bench(run):
+    result = run("bench", "train", *TINY_WORDS, "--devices", 1, "--json")["train"][0]
+    assert result["frames_per_second"] * result["iteration_seconds"] == pytest.approx(16 * 8)
+    assert "steps per second" in run("bench", "games", "--game", "tictactoe")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("train conect4", "Did you mean 'connect4'"),
+        (
+            "train search.simulatons=8",
+            "Unknown key 'search.simulatons'. Did you mean 'search.simulations'",
+        ),
+        ("train serch.simulations=8", "Did you mean 'search.simulations'"),
+        ("train width=8", "Did you mean 'network.width'"),
+        ("train search.simulations=many", "search.simulations cannot be 'many'"),
+        ("train search.simulations=true", "should be a number"),
+        ("train search.method=gumble", "'gumbel' or 'puct'"),
+        ("train search=3", "search cannot be 3"),
+        ("train network=resent", "Did you mean 'resnet'"),
+        ("train game=tictacto", "Did you mean 'tictactoe'"),
+        ("train game.options.size=3", "Unknown option"),
+        ("train mine.toml", "no config file 'mine.toml'"),
+        ("train mine.py:Game", "no file 'mine.py'"),
+        (f"train {NIM}m", "Did you mean 'Nim'"),
+        (f"train {NIM} network=resnet", "Use network=mlp"),
+        ("train connect4 8", "Expected KEY=VALUE"),
+        ("train --minutes -1", "budget.minutes cannot be -1"),
+        ("train --minutes nan", "budget.minutes cannot be nan"),
+        ("train --minutes soon", "--minutes"),
+        ("train --minuts 3", "--minutes"),
+        ("train --devices 3", "selfplay.games=513"),
+        ("train --devices 999", "Cannot use 999 devices"),
+        ("train replay.positions=5", "must hold one iteration"),
+        ("train --init-from nowhere", "'nowhere' is no run"),
+        ("trian", "train"),
+        ("eval {run}y", "Did you mean '{run}'"),
+        ("eval {run}@5", "Did you mean {run}@4"),
+        ("eval {run},simulatons=3", "Did you mean 'simulations'"),
+        ("eval {run} --simulations 99999999", "less than or equal to 100000"),
+        ("eval {run} --positions none.csv", "no positions file 'none.csv'"),
+        ("analyze {run} --position 4481", "Move 3 of the position '4481': '8' is not a move"),
+        ("analyze {run} --position 1212121", "game is over"),
+        ("export nowhere --out there", "'nowhere' is no run"),
+        ("perft connect4 --depth -1", "depth must be"),
+        ("perft connect5 --depth 1", "Did you mean 'connect4'"),
+    ],
+)
+def test_a_mistake_exits_with_2_names_its_cause_and_writes_nothing(
+    run, capsys, tiny_run, tmp_path, words, message
+):
+    with pytest.raises(SystemExit) as stop:
+        run(*words.format(run=tiny_run).split())
+    printed = capsys.readouterr()
+    assert stop.value.code == 2
+    assert message.format(run=tiny_run) in printed.err
+    assert not printed.out
+    assert not any(tmp_path.iterdir())
+
+
+def test_help_does_not_load_jax():
+    code = (
+        "import sys, jaxzero.cli as c; c.main(['train', '--help']); assert 'jax' not in sys.modules"
+    )
+    assert "--minutes" in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+def test_the_script_shows_progress_and_ctrl_c_saves(tmp_path):
+    command = [sys.executable, REPOSITORY / "scripts" / "train.py", *TINY_WORDS, "--out", tmp_path]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*command, "--json"], text=True, **pipes) as process:
+        start = []
+        for line in process.stderr:
+            start.append(line)
+            if "mistakes" in line:
+                break
+        process.send_signal(signal.SIGINT)
+        result = json.loads(process.communicate(timeout=120)[0])
+    assert process.returncode == 130
+    assert "Device: 1 x " in "".join(start)
+    assert result["iteration"] == len(rows_of(tmp_path))
+    assert (tmp_path / "checkpoints" / str(result["iteration"])).is_dir()

@@ -1,0 +1,28 @@
+import os
+import tempfile
+
+import jax
+import pytest
+from hypothesis import settings
+
+import jaxzero
+from tests.support import TINY
+
+# Tests and the commands that they start share one compilation cache, and never the user's.
+_cache = tempfile.TemporaryDirectory()
+os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
+jax.config.update("jax_compilation_cache_dir", _cache.name)
+jax.config.update("jax_num_cpu_devices", 4)
+# Compiling is nearly all of the tests' time.
+jax.config.update("jax_disable_most_optimizations", True)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    """A finished Connect Four run of a few iterations. Tests must not change it."""
+    out = tmp_path_factory.mktemp("runs") / "tiny"
+    jaxzero.train("connect4", out=out, iterations=6, overrides=TINY, devices=1)
+    return out

@@ -1,0 +1,60 @@
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxzero import UsageError
+from jaxzero.networks import NETWORKS, Network
+from jaxzero.networks.matmul import convolve, matmul
+
+KEYS = jax.random.split(jax.random.key(0), 2)
+
+
+def with_gradients(function, a, b):
+    return jax.jit(jax.value_and_grad(lambda a, b: jnp.sin(function(a, b)).sum(), (0, 1)))(a, b)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(jnp.float32, 1e-4), (jnp.bfloat16, 0.06)])
+def test_matmul_and_its_gradients(dtype, tolerance):
+    a, b = jax.random.normal(KEYS[0], (5, 12)), jax.random.normal(KEYS[1], (12, 3)) / 4
+    ours = with_gradients(lambda a, b: matmul(a, b, dtype), a, b)
+    chex.assert_trees_all_close(ours, with_gradients(jnp.dot, a, b), atol=tolerance)
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_convolution_and_its_gradients(size):
+    def plain(boards, kernel):
+        return nn.Conv(4, (size, size), use_bias=False).apply(
+            {"params": {"kernel": kernel}}, boards
+        )
+
+    boards = jax.random.normal(KEYS[0], (2, 6, 7, 3))
+    kernel = jax.random.normal(KEYS[1], (size, size, 3, 4)) / 4
+    ours = with_gradients(lambda b, k: convolve(b, k, jnp.float32), boards, kernel)
+    chex.assert_trees_all_close(ours, with_gradients(plain, boards, kernel), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_bfloat16_keeps_float32_weights_and_close_outputs(name):
+    boards = jax.random.bernoulli(KEYS[0], shape=(4, 6, 7, 3))
+    exact, fast = (Network(NETWORKS[name](7, 16, 1, d), 7) for d in (jnp.float32, jnp.bfloat16))
+    weights = fast.init(KEYS[1], boards)
+    assert {x.dtype.name for x in jax.tree.leaves((weights, fast.predict(weights, boards)))} == {
+        "float32"
+    }
+    chex.assert_trees_all_close(*(n.predict(weights, boards) for n in (exact, fast)), atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("outputs", "message"),
+    [
+        (lambda x: x, "must return"),
+        (lambda x: (x, x[:, 0]), r"policy head .* \(2, 7\), not \(2, 3\)"),
+        (lambda x: {"policy": np.zeros((2, 7)), "value": x}, "value head"),
+    ],
+)
+def test_outputs_of_the_wrong_shape_are_explained(outputs, message):
+    with pytest.raises(UsageError, match=message):
+        Network(nn.Sequential([outputs]), 7).predict({}, jnp.zeros((2, 3)))

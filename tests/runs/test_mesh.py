@@ -1,0 +1,39 @@
+import jax
+import pytest
+
+from jaxzero.api.config import Config, read_source, shipped_configs
+from jaxzero.api.parts import Named, make_learner
+from jaxzero.runs import mesh
+from tests.support import tiny_learner
+
+
+@pytest.mark.parametrize("devices", [1, 4])
+def test_an_iteration_compiles_once_and_reuses_its_memory(devices):
+    program = mesh.Program(tiny_learner(), jax.devices()[:devices], seed=0)
+    state, _ = program.step(program.init(), 1, 0.0)
+    with jax.no_tracing():
+        for index in range(2, 6):
+            before = state
+            state, _ = program.step(state, index, index / 6)
+    assert program.iteration._cache_size() == 1
+    assert all(leaf.is_deleted() for leaf in jax.tree.leaves(before))
+
+
+@pytest.mark.parametrize("name", shipped_configs())
+def test_gpu_configs_lower_for_accelerators_with_no_host_traffic(name):
+    config = Config.from_flat(read_source(name, "gpu") | {"network.precision": "bfloat16"})
+    learner = make_learner(config, Named().make_game(config), Named())
+    program = mesh.Program(learner, jax.devices(), seed=0)
+    traced = program.iteration.trace(program.abstract_state(), *program.arguments(1, 0.0))
+    for platform in ("cuda", "tpu"):
+        text = traced.lower(lowering_platforms=(platform,)).as_text()
+        assert "all_reduce" in text
+        assert not any(word in text for word in ("callback", "infeed", "outfeed", "all_gather"))
+
+
+def test_a_gpu_that_jax_cannot_use_is_pointed_out(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
+    monkeypatch.setattr(mesh.shutil, "which", lambda name: f"/usr/bin/{name}")
+    assert 'pip install -e ".[cuda13]"' in mesh.unused_gpu_warning()
+    monkeypatch.setattr(mesh.shutil, "which", lambda name: None)
+    assert mesh.unused_gpu_warning() is None

@@ -1,0 +1,66 @@
+"""What several test files share."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from jaxzero.agents import Agent
+from jaxzero.api.config import Config
+from jaxzero.api.parts import Named, make_learner
+from jaxzero.networks import Network
+from jaxzero.search import PlaySettings
+
+REPOSITORY = Path(__file__).parents[1]
+NIM = f"{REPOSITORY / 'examples' / 'nim.py'}:Nim"
+TINY_NET = f"{REPOSITORY / 'examples' / 'nim.py'}:TinyNet"
+TINY = {
+    "network.width": 16,
+    "network.blocks": 1,
+    "selfplay.games": 16,
+    "selfplay.moves": 8,
+    "replay.positions": 320,
+    "optimizer.batch": 32,
+    "optimizer.updates": 2,
+    "monitor.evaluate_every": 2,
+    "play.simulations": 8,
+}
+TINY_WORDS = [f"{key}={value}" for key, value in TINY.items()]
+
+
+class Fixed(nn.Module):
+    """Has one opinion of every position."""
+
+    logits: tuple[float, ...]
+    value: float
+
+    def __call__(self, observations):
+        batch = len(observations)
+        return jnp.tile(jnp.array(self.logits), (batch, 1)), jnp.full(batch, self.value)
+
+
+def fixed_agent(game, logits=None, value=0.0, **settings):
+    module = Fixed(logits or (0.0,) * game.num_actions, value)
+    return Agent({}, game, Network(module, game.num_actions), PlaySettings(**settings))
+
+
+def tiny_learner(**changes):
+    config = Config.from_flat(TINY | {k.replace("__", "."): v for k, v in changes.items()})
+    return make_learner(config, Named().make_game(config), Named())
+
+
+def first(tree):
+    return jax.tree.map(lambda x: x[0], tree)
+
+
+def rows_of(run, without=("seconds",)):
+    rows = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+    return [{key: value for key, value in row.items() if key not in without} for row in rows]
+
+
+def changed(game, **methods):
+    """Returns a game like `game`, but for some methods or attributes."""
+    return dataclasses.dataclass(frozen=True)(type("Changed", (type(game),), methods))()
