@@ -14,10 +14,12 @@ class TrainingError(RuntimeError):
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """Returns a sentence that offers the known name nearest to `name`, or lists a few of them."""
-    names = sorted(known)
+    names = {other.lower(): other for other in sorted(known)}
     if nearest := difflib.get_close_matches(name.lower(), names, n=1):
-        return f"Did you mean {nearest[0]!r}?"
-    return f"Choose from: {', '.join(names)}." if 0 < len(names) <= 20 else ""
+        return f"Did you mean {names[nearest[0]]!r}?"
+    if len(names) == 1:
+        return f"Did you mean {names.popitem()[1]!r}?"
+    return f"Choose from: {', '.join(names.values())}." if 0 < len(names) <= 20 else ""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:

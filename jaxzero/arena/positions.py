@@ -58,11 +58,11 @@ def _read_rows(path: Path) -> dict[int, dict[str, str]]:
         lines = path.read_text(encoding="utf-8-sig").split("\n")
         top, separator, header = _find_header(path, lines)
         reader = csv.reader(lines[top + 1 :], delimiter=separator, skipinitialspace=True)
-        table = {top + 1 + reader.line_num: [cell.strip() for cell in row] for row in reader}
+        table = [(top + 1 + reader.line_num, [cell.strip() for cell in row]) for row in reader]
     except (UnicodeDecodeError, csv.Error) as error:
         raise UsageError(f"{path} cannot be read: {error}. Save it as CSV in UTF-8.") from None
     rows = {}
-    for line, cells in table.items():
+    for line, cells in table:
         if any(cells[len(header) :]):
             raise UsageError(
                 f"{path}, line {line}: more cells than the header has columns. "

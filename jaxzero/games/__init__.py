@@ -3,8 +3,19 @@
 from jaxzero.games.connect4 import Connect4
 from jaxzero.games.contract import Drawable, Game, Notation, State, Symmetric, Symmetry
 from jaxzero.games.grid import Grid
+from jaxzero.games.notation import NamedMoves
 from jaxzero.games.tictactoe import TicTacToe
 
 GAMES: dict[str, type[Game]] = {"connect4": Connect4, "tictactoe": TicTacToe}
 
-__all__ = ["GAMES", "Drawable", "Game", "Grid", "Notation", "State", "Symmetric", "Symmetry"]
+__all__ = [
+    "GAMES",
+    "Drawable",
+    "Game",
+    "Grid",
+    "NamedMoves",
+    "Notation",
+    "State",
+    "Symmetric",
+    "Symmetry",
+]

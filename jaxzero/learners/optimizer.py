@@ -16,7 +16,7 @@ class OptimizerSettings(Settings):
     batch: Count = 2048  # Positions in one update, over all devices.
     updates: Count = 5  # In one iteration.
     learning_rate: Positive = 0.003  # Adam's. Under Muon, Adam still trains heads and biases.
-    muon_rate: Positive = 0.02
+    muon_rate: Positive = 0.035
     momentum: Share = 0.9  # Muon's.
     weight_decay: Amount = 0.02  # Of the hidden layers' kernels, times their rate.
     final_rate: Share = 0.0  # Rates fall in a straight line to this share of themselves.

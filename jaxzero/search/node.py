@@ -26,10 +26,6 @@ class Visit(NamedTuple):
     sample: Float[Array, " lanes"]  # This simulation's return.
     mean: Float[Array, " lanes"]  # The child's value, with that return counted.
     solved: Bool[Array, " lanes"]  # Whether that value is exact.
-    # For an edge that has just been expanded: its new child, else NOWHERE, and what it pays.
-    child: Int[Array, " lanes"]
-    reward: Float[Array, " lanes"]
-    discount: Float[Array, " lanes"]
 
 
 @jax.tree_util.register_dataclass
@@ -37,23 +33,24 @@ class Visit(NamedTuple):
 class Node:
     """A row of mctx's `Tree`, with a slot where mctx has an action."""
 
+    # Visits change the fields down to `proven`.
     # The slot that the next visit will take, and the node that it will enter there, if any.
-    # They change only with this node's statistics, so a descent merely follows them.
+    # They are worked out with each change, so a descent merely follows them.
     choice: Int[Array, ""]
     onward: Int[Array, ""]
-    parent: Int[Array, ""]
-    parent_slot: Int[Array, ""]
     visits: Int[Array, ""]
-    raw_value: Float[Array, ""]  # The network's opinion, from the mover's side.
     value: Float[Array, ""]  # The mean return of all visits, from the mover's side.
-    logits: Float[Array, " slots"]
-    children: Int[Array, " slots"]
     child_visits: Int[Array, " slots"]
     child_values: Float[Array, " slots"]  # From the side of each child's mover.
+    proven: Bool[Array, " slots"] | None  # Edges whose Q is exact. None with proofs off.
+
+    parent: Int[Array, ""]
+    parent_slot: Int[Array, ""]
+    raw_value: Float[Array, ""]  # The network's opinion, from the mover's side.
+    logits: Float[Array, " slots"]
+    children: Int[Array, " slots"]
     rewards: Float[Array, " slots"]
     discounts: Float[Array, " slots"]
-    # Edges whose Q is exact. None when the search proves nothing.
-    proven: Bool[Array, " slots"] | None
     # The action in each slot, and whether all legal moves have one. None when slot i is action i.
     moves: Int[Array, " slots"] | None
     complete: Bool[Array, ""] | None
@@ -156,13 +153,9 @@ class Node:
         def by_slot(values: Array) -> Array:
             return jnp.sum(jnp.where(lanes, values[:, None], 0), axis=0).astype(values.dtype)
 
-        expanded = by_slot(visit.child != NOWHERE)
         news = taken if self.proven is None else taken & ~self.proven
         node = self.replace(
             visits=self.visits + jnp.sum(visit.active),
-            children=jnp.where(expanded, by_slot(visit.child), self.children),
-            rewards=jnp.where(expanded, by_slot(visit.reward), self.rewards),
-            discounts=jnp.where(expanded, by_slot(visit.discount), self.discounts),
             child_visits=self.child_visits + taken,
             child_values=jnp.where(news, by_slot(visit.mean), self.child_values),
             proven=None if self.proven is None else self.proven | by_slot(visit.solved),

@@ -105,6 +105,20 @@ class Trees:
         rows = put(self.rows, self.layout.pack(nodes), where, game, index)
         return dataclasses.replace(self, rows=rows)
 
+    def record(self, where: Array, game: Array, index: Array, nodes: Node) -> "Trees":
+        """Like `write`, for only the fields that visits change."""
+        changing = self.layout.columns.parent
+        rows = put(
+            self.rows, self.layout.pack(nodes)[:, :changing], where, game, index, slice(changing)
+        )
+        return dataclasses.replace(self, rows=rows)
+
+    def link(self, where: Array, game: Array, index: Array, slot: Array, **edge: Array) -> "Trees":
+        """Sets one slot of each node, in the fields that `edge` names."""
+        columns = jnp.stack([getattr(self.layout.columns, name) + slot for name in edge])
+        values = jnp.stack([x.astype(self.rows.dtype) for x in edge.values()])
+        return dataclasses.replace(self, rows=put(self.rows, values, where, game, index, columns))
+
     def grow(self, room: int) -> "Trees":
         """Appends `room` unused nodes to every tree."""
 
@@ -160,7 +174,7 @@ def at(array: Array, *index: Array | int) -> Array:
     return array.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def put(array: Array, values: Array, where: Array, game: Array, index: Array) -> Array:
-    """Writes `array[game, index]` in the lanes that `where` marks."""
-    entries = array.at[jnp.where(where, game, len(array)), index]
+def put(array: Array, values: Array, where: Array, game: Array, *index: Any) -> Array:
+    """Writes `array[game, *index]` in the lanes that `where` marks."""
+    entries = array.at[jnp.where(where, game, len(array)), *index]
     return entries.set(values.astype(array.dtype), mode="drop", wrap_negative_indices=False)

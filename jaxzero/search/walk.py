@@ -24,7 +24,7 @@ Select: TypeAlias = Callable[[Node], Int[Array, ""]]
 # mctx's recurrent function with its parameters and key bound: (actions, embeddings) to children.
 Expand: TypeAlias = Callable[[Int[Array, " lanes"], Any], tuple[mctx.RecurrentFnOutput, Any]]
 
-_GROUP = 512  # How many nodes a CPU works on at a time.
+_GROUP = 256  # How many nodes a CPU works on at a time.
 
 
 class Place(NamedTuple):
@@ -81,6 +81,20 @@ def _is_proven(trees: Trees, place: Place, slot: Array) -> Bool[Array, " lanes"]
     return trees.peek(place.game, place.node, column + slot) != 0
 
 
+def _prefetch(trees: Trees, game: Array, node: Array) -> Bool[Array, " lanes"]:
+    """Pulls the nodes' rows into a CPU's cache, and returns all true.
+
+    The backup would wait for these cache lines one after another; here the waits overlap. XLA
+    has no prefetch, so this reads a number from each line and makes a test that cannot fail.
+    """
+
+    def touch() -> Array:
+        columns = range(0, min(trees.rows.shape[-1], 64), 16)
+        return sum(at(trees.rows, game, node, column) for column in columns) != jnp.inf
+
+    return jax.lax.platform_dependent(cpu=touch, default=lambda: jnp.ones(node.shape, bool))
+
+
 @jax.named_scope("descend")
 def _descend(
     trees: Trees, place: Place, slot: Array, active: Array, max_depth: int | None
@@ -94,6 +108,7 @@ def _descend(
         node, depth = jnp.where(go, onward, node), depth + go
         if max_depth is not None:
             go &= depth + 1 < max_depth
+        go &= _prefetch(trees, game, node)
         onward = jnp.where(go, trees.peek(game, node, columns.onward), NOWHERE)
         return Place(game, node, depth), onward
 
@@ -128,16 +143,9 @@ def _expand(
     new = active & ~_is_proven(trees, place, slot)
     embeddings = jax.tree.map(lambda x, y: put(x, y, new, game, index), trees.embeddings, embedding)
     trees = dataclasses.replace(trees.write(new, game, index, leaf), embeddings=embeddings)
-    return trees, Visit(
-        active=active,
-        slot=slot,
-        sample=leaf.value,
-        mean=leaf.value,
-        solved=step.discount == 0,
-        child=jnp.where(new, index, NOWHERE),
-        reward=step.reward.astype(leaf.value.dtype),
-        discount=step.discount.astype(leaf.value.dtype),
-    )
+    edge = {"children": index, "rewards": step.reward, "discounts": step.discount}
+    visit = Visit(active, slot, sample=leaf.value, mean=leaf.value, solved=step.discount == 0)
+    return trees.link(new, game, parent, slot, **edge), visit
 
 
 @jax.named_scope("back_up")
@@ -151,7 +159,6 @@ def _back_up(trees: Trees, place: Place, visit: Visit, select: Select) -> tuple[
             sample=jnp.where(solved, node.value, sample),
             mean=node.value,
             solved=solved,
-            child=jnp.int32(NOWHERE),
         )
 
     def level(_: Array, walk: tuple[Trees, Place, Visit]) -> tuple[Trees, Place, Visit]:
@@ -160,7 +167,7 @@ def _back_up(trees: Trees, place: Place, visit: Visit, select: Select) -> tuple[
         here = depth > 0
         place = Place(game, jnp.where(here, node.parent, index), depth - 1)
         visit = jax.tree.map(lambda a, b: jnp.where(here, a, b), above, below)
-        return trees.write(here, game, index, node), place, visit
+        return trees.record(here, game, index, node), place, visit
 
     def climb(trees: Trees, lanes: tuple[Place, Visit]) -> tuple[Trees, Visit]:
         trees, _, visit = jax.lax.fori_loop(0, jnp.max(lanes[0].depth), level, (trees, *lanes))

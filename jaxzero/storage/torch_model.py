@@ -40,7 +40,7 @@ class ResidualMLP(nn.Module):
 
         x = self.layers["stem"](observations.flatten(1).float())
         for block in range(self.blocks):
-            hidden = self.layers[f"block{block}_in"](norm(x)).relu()
+            hidden = self.layers[f"block{block}_in"](norm(x)).relu().square()
             x = x + self.layers[f"block{block}_out"](hidden)
         heads = self.layers["head"](norm(x))
         return heads[:, :-3], expected_result(heads[:, -3:])

@@ -78,7 +78,7 @@ def test_rows_count_the_work_and_show_strength(tiny_run):
 
 
 def test_counters_pass_32_bits(copy):
-    (file,) = (copy / "checkpoints" / "6" / "counters").iterdir()
+    file = copy / "checkpoints" / "6" / "counters" / "metadata"
     file.write_text(json.dumps(json.loads(file.read_text()) | {"frames": 2**40}))
     assert train(copy, iterations=7)["frames"] == 2**40 + 128
 
