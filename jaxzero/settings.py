@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from jaxzero.errors import UsageError, suggest
 
@@ -20,6 +20,8 @@ Count = Annotated[int, Field(ge=1, lt=2**31), _NUMBER]
 Amount = Annotated[float, Field(ge=0), _NUMBER]
 Positive = Annotated[float, Field(gt=0), _NUMBER]
 Share = Annotated[float, Field(ge=0, le=1), _NUMBER]
+# Letter case counts only in FILE.py:Class.
+Name = Annotated[str, AfterValidator(lambda name: name if ":" in name else name.strip().lower())]
 
 
 class Settings(BaseModel):

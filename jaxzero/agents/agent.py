@@ -49,7 +49,11 @@ class Agent:
     def act(self, key: PRNGKeyArray, states: State, simulations: int | None = None) -> Array:
         """Returns a move for each of a batch of positions."""
         agent = self if simulations is None else self.with_settings(simulations=simulations)
-        return agent.think(key, states).action
+        return agent._act(key, states)
+
+    @jax.jit
+    def _act(self, key: PRNGKeyArray, states: State) -> Array:
+        return self.think(key, states).action
 
     @jax.jit
     def think(self, key: PRNGKeyArray, states: State) -> SearchResult:

@@ -19,7 +19,7 @@ from jaxzero.learners.targets import TargetSettings
 from jaxzero.networks import NetworkSettings
 from jaxzero.runs.settings import BudgetSettings, MonitorSettings
 from jaxzero.search import PlaySettings, SearchSettings
-from jaxzero.settings import Settings, Whole
+from jaxzero.settings import Name, Settings, Whole
 
 # Settings by dotted key, such as {"search.simulations": 8}.
 Flat: TypeAlias = dict[str, Any]
@@ -31,7 +31,7 @@ _SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE
 
 
 class GameSettings(Settings):
-    name: str = "connect4"
+    name: Name = "connect4"
     options: dict[str, Any] = Field(default_factory=dict)  # Arguments for the game's class.
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import pydantic
 
-from jaxzero.api.user_code import import_class, is_user_code
+from jaxzero.api.user_code import import_class, is_user_code, name_of
 from jaxzero.errors import UsageError, unknown
 from jaxzero.games import GAMES, Game, State
 from jaxzero.games.notation import notation_of
@@ -34,6 +34,17 @@ def make(name: str, **options: Any) -> Game:
         return pydantic.TypeAdapter(kind).validate_python(options)
     except pydantic.ValidationError as error:
         raise explain(error, known) from None
+
+
+def describe_game(game: Game) -> dict[str, Any]:
+    """Returns the config keys that name a game object, and its plain options."""
+    built_in = {kind: name for name, kind in GAMES.items()}
+    fields = vars(game) if dataclasses.is_dataclass(game) else {}
+    return {"game.name": built_in.get(type(game), name_of(game))} | {
+        f"game.options.{name}": value
+        for name, value in fields.items()
+        if isinstance(value, int | float | str)
+    }
 
 
 def position(game: Game, text: str | None) -> State:

@@ -31,9 +31,9 @@ class Named:
     def _resolve(self, kind: str, stored: str) -> Any:
         given = getattr(self, kind)
         if not is_user_code(stored):
-            if isinstance(given, str) and given.lower() != stored:
+            if isinstance(given, str) and given.strip().lower() != stored:
                 raise UsageError(f"The {kind} here is {stored!r}, not {given!r}.")
-            return given or stored
+            return stored
         if given is None:
             raise UsageError(
                 f"This uses your own {kind}, which is imported only when you name it. "

@@ -47,7 +47,7 @@ def plan(
     profile = overrides.get("profile", profile)
     folder = RunFolder(out or Path("runs") / _folder_name(name, overrides, profile, init_from))
     folder.check_usable()
-    if not folder.exists():
+    if not folder.can_resume():
         asked = {"profile": profile} | read_source(name, profile) | overrides
         return Plan(folder, Config.from_flat(asked), name, asked, None)
 

@@ -55,7 +55,7 @@ def _open(player: str | Path, named: Named, simulations: int | None = None) -> O
         ]
         raise UsageError(f"{str(path)!r} is no run or export. {suggest(str(path), nearby)}".strip())
     game = named.make_game(config)
-    network = named.make_network(config, game)
+    network = named.make_network(config, game, dtype=np.float32, axis_name=None)
     shapes = weight_shapes(game, network)
     if run.exists():
         iteration, weights = run.load_generation(iteration, shapes)
@@ -98,7 +98,8 @@ class Yardstick:
             positions = shipped_suite(config.game.name)
         self._suite = read_suite(game, positions) if positions else None
 
-    def measure(self, agent: Agent, key: PRNGKeyArray) -> dict[str, Any]:
+    def measure(self, agent: Agent, seed: int) -> dict[str, Any]:
+        key = jax.random.key(seed)
         if self._suite:
             return score_suite(agent, self._suite, key)
         games = max(2, min(_GAMES_AGAINST_RANDOM, batch_limit(agent)))
@@ -118,7 +119,7 @@ def evaluate(
     agent = opened.agent
     yardstick = Yardstick(opened.config, agent.game, None if positions is None else Path(positions))
     about = {"iteration": opened.iteration, "simulations": agent.settings.simulations}
-    return about | yardstick.measure(agent, jax.random.key(0))
+    return about | yardstick.measure(agent, 0)
 
 
 def analyze(

@@ -1,7 +1,6 @@
 """`jaxzero.train`."""
 
 import dataclasses
-import functools
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -14,6 +13,7 @@ import optax
 from jaxzero.agents import Agent
 from jaxzero.api import players
 from jaxzero.api.config import Config, Flat, flatten
+from jaxzero.api.games import describe_game
 from jaxzero.api.parts import Named, make_learner, weight_shapes
 from jaxzero.api.plan import plan
 from jaxzero.api.user_code import is_user_code, name_of
@@ -80,8 +80,10 @@ def train(
     """
     started = time.monotonic() if started is None else started
     if isinstance(config, Game):
-        config, game = name_of(config), config
+        config, game = describe_game(config)["game.name"], config
     flags = {"seed": seed, "profile": profile, "game.name": game, "network.name": network}
+    if isinstance(game, Game):
+        flags |= describe_game(game)
     chosen = mesh.pick_devices(devices)
     todo = plan(
         None if config is None else str(config),
@@ -98,9 +100,7 @@ def train(
     learner = make_learner(settings, rules, named)
     shapes = weight_shapes(rules, learner.network)
     _check_shares(settings, len(chosen))
-    first_weights = functools.cache(lambda: _borrowed_weights(init_from, shapes, named))
-    if todo.changes is None:
-        first_weights()
+    first_weights = _borrowed_weights(init_from, shapes, named) if todo.changes is None else None
 
     with folder.locked():
         folder.write_config(todo.to_store())
@@ -137,7 +137,7 @@ def _with_flags(
     flags = flags | {"budget.minutes": minutes, "budget.iterations": iterations}
     for key, value in flags.items():
         if value is not None:
-            overrides[key] = name_of(value) if isinstance(value, Game | nn.Module) else value
+            overrides[key] = name_of(value) if isinstance(value, nn.Module) else value
     if {"budget.minutes", "budget.iterations"} & overrides.keys():
         return {"budget.minutes": 0, "budget.iterations": 0} | overrides
     return overrides
@@ -173,7 +173,7 @@ def _measurer(config: Config, learner: AlphaZero) -> Callable[[Weights, int], lo
 
     def measure(weights: Weights, iteration: int) -> loop.Row:
         agent = dataclasses.replace(player, weights=jax.device_get(weights))
-        found = yardstick.measure(agent, jax.random.key(iteration))
+        found = yardstick.measure(agent, iteration)
         return {key: found[key] for key in ("mistake_rate", "score_vs_random") if key in found}
 
     return measure

@@ -30,7 +30,7 @@ def score_suite(agent: Agent, suite: Suite, key: PRNGKeyArray) -> dict[str, Any]
     for start in range(0, count, size):
         chunk = np.minimum(np.arange(start, start + size), count - 1)
         states = jax.tree.map(lambda x, chunk=chunk: x[chunk], suite.states)
-        moves.append(np.asarray(agent.act(jax.random.fold_in(key, start), states)))
+        moves.append(np.asarray(agent.act(key, states)))
     wrong = ~suite.best[np.arange(count), np.concatenate(moves)[:count]]
     names, members = np.unique(suite.sets, return_inverse=True)
     rates = np.bincount(members, wrong) / np.bincount(members)
@@ -47,17 +47,18 @@ def score_against_random(agent: Agent, key: PRNGKeyArray, games: int) -> Float[A
     game, side = agent.game, jnp.arange(games) % 2
 
     def unfinished(match: tuple[Array, State, Array]) -> Array:
-        return ~jnp.all(jax.vmap(game.is_terminal)(match[1]))
+        time, states, _ = match
+        return (time < game.max_steps) & ~jnp.all(jax.vmap(game.is_terminal)(states))
 
     def move(match: tuple[Array, State, Array]) -> tuple[Array, State, Array]:
-        key, states, total = match
-        key, own_key, other_key = jax.random.split(key, 3)
+        time, states, total = match
+        own_key, other_key = jax.random.split(jax.random.fold_in(moves_key, time))
         own, other = agent.act(own_key, states), random_actions(game, other_key, states)
         actions = jnp.where(jax.vmap(game.player)(states) == side, own, other)
         states = jax.vmap(game.step)(states, actions)
-        return key, states, total + jax.vmap(game.rewards)(states)[jnp.arange(games), side]
+        return time + 1, states, total + jax.vmap(game.rewards)(states)[jnp.arange(games), side]
 
-    start_key, key = jax.random.split(key)
+    start_key, moves_key = jax.random.split(key)
     states = jax.vmap(game.init)(jax.random.split(start_key, games))
-    total = jax.lax.while_loop(unfinished, move, (key, states, jnp.zeros(games)))[2]
+    total = jax.lax.while_loop(unfinished, move, (jnp.int32(0), states, jnp.zeros(games)))[2]
     return (jnp.mean(total) + 1) / 2

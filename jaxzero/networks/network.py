@@ -14,7 +14,7 @@ from pydantic import Field
 from jaxzero.errors import UsageError
 from jaxzero.networks.mlp import ResidualMLP
 from jaxzero.networks.resnet import ResNet
-from jaxzero.settings import Count, Settings
+from jaxzero.settings import Count, Name, Settings
 
 NETWORKS: dict[str, type[nn.Module]] = {"mlp": ResidualMLP, "resnet": ResNet}
 
@@ -23,7 +23,7 @@ Weights: TypeAlias = dict[str, Any]
 
 
 class NetworkSettings(Settings):
-    name: str = "mlp"  # A key of NETWORKS, or FILE.py:Class.
+    name: Name = "mlp"  # A key of NETWORKS, or FILE.py:Class.
     width: Annotated[Count, Field(le=16_384)] = 256
     blocks: Annotated[Count, Field(le=256)] = 2
     precision: Literal["auto", "float32", "bfloat16"] = "auto"  # Of the products in training.

@@ -30,7 +30,7 @@ def run(
     changes: dict[str, tuple[Any, Any]],
     measure: Callable[[Weights, int], Row],
     on_metrics: Callable[[Row], object],
-    first_weights: Callable[[], Weights | None],
+    first_weights: Weights | None,
     started: float,
 ) -> Row:
     """Trains until the budget is spent or a signal asks it to stop, and returns the last row.
@@ -40,10 +40,10 @@ def run(
     """
     learner = program.learner
     with contextlib.ExitStack() as stack:
-        checkpoints = stack.enter_context(contextlib.closing(Checkpoints(folder.path)))
+        checkpoints = stack.enter_context(contextlib.closing(Checkpoints(folder.checkpoints)))
         row: Row
         if checkpoints.newest() is None:
-            state, row = program.init(first_weights()), {"iteration": 0, "seconds": 0.0}
+            state, row = program.init(first_weights), {"iteration": 0, "seconds": 0.0}
         else:
             state, row = checkpoints.restore(program.abstract_state())
         folder.rewind(row["iteration"])
@@ -73,15 +73,14 @@ def run(
                 row |= measure(learner.weights(state), iteration)
                 folder.save_generation(iteration, learner.weights(state))
             log.write(row)
-            if time.monotonic() - saved_at > monitor.save_seconds:
-                save()
-                saved_at = time.monotonic()
             try:
                 on_metrics(dict(row))
             except BaseException:
-                if checkpoints.newest() != iteration:
-                    save()
+                save()
                 raise
+            if iteration == 1 or time.monotonic() - saved_at > monitor.save_seconds:
+                save()
+                saved_at = time.monotonic()
         if row["iteration"] != (checkpoints.newest() or 0):
             save()
         return row | {"finished": progress() >= 1}

@@ -24,7 +24,7 @@ Select: TypeAlias = Callable[[Node], Int[Array, ""]]
 # mctx's recurrent function with its parameters and key bound: (actions, embeddings) to children.
 Expand: TypeAlias = Callable[[Int[Array, " lanes"], Any], tuple[mctx.RecurrentFnOutput, Any]]
 
-_GROUP = 256  # How many nodes a CPU works on at a time.
+_GROUP = 128  # How many nodes a CPU works on at a time.
 
 
 class Place(NamedTuple):
@@ -63,7 +63,7 @@ def each(function: Callable[..., Any], nodes: Node, *more: Any) -> Any:
     """Maps a function over a batch of nodes."""
     batch, slots = nodes.logits.shape
     whole = jax.vmap(function)
-    if slots * _GROUP >= 4096 or batch <= _GROUP or batch % _GROUP:
+    if not _GROUP * slots < 4096 <= batch * slots or batch % _GROUP:
         return whole(nodes, *more)
 
     # From 4,096 numbers on, XLA hands a reduction on a CPU to a library that is several times

@@ -9,11 +9,11 @@ import orbax.checkpoint as ocp
 class Checkpoints:
     """Keeps the newest two. Each is whole or absent, however the process ends."""
 
-    def __init__(self, run: Path) -> None:
+    def __init__(self, folder: Path) -> None:
         options = ocp.CheckpointManagerOptions(
             max_to_keep=2, enable_async_checkpointing=False, cleanup_tmp_directories=True
         )
-        self._manager = ocp.CheckpointManager((run / "checkpoints").resolve(), options=options)
+        self._manager = ocp.CheckpointManager(folder.resolve(), options=options)
 
     def newest(self) -> int | None:
         return self._manager.latest_step()

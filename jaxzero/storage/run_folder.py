@@ -32,12 +32,24 @@ class RunFolder:
     def metrics_file(self) -> Path:
         return self.path / "metrics.jsonl"
 
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
     def exists(self) -> bool:
         # Other programs have a config.toml too.
         return self.config_file.is_file() and self._generations.is_dir()
 
+    def can_resume(self) -> bool:
+        return self.exists() and any(path.name.isdigit() for path in self.checkpoints.glob("*"))
+
     def check_usable(self) -> None:
-        """Refuses a path that holds anything but a run, or the first traces of one."""
+        """Refuses a path that holds anything but a run that can go on, or the first traces of one."""
+        if self.exists() and not self.can_resume() and max(self.generations(), default=0) > 1:
+            raise UsageError(
+                f"{self.path} has weights but no checkpoint, so it cannot resume. Choose another "
+                f"--out, with --init-from {self.path} to go on from those weights."
+            )
         if not self.path.exists() or self.exists():
             return
         traces = {_LOCK, self._generations.name, f".{self.config_file.name}.part"}

@@ -146,3 +146,23 @@ def test_default_folders_follow_the_settings_but_not_the_budget(tmp_path, monkey
         (tmp_path / "connect4.toml").write_text(f"network.width = {width}")
         names.add(folder("connect4.toml"))
     assert len(names) == 6
+
+
+def test_a_run_without_its_checkpoints_is_not_started_over(copy):
+    shutil.rmtree(copy / "checkpoints")
+    with pytest.raises(UsageError, match="--init-from"):
+        train(copy, iterations=7)
+    assert len(rows_of(copy)) == 6
+
+
+def test_a_start_that_saved_nothing_can_be_repeated_with_other_sizes(tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        train(tmp_path, {"network.width": 999}, on_start=lambda _: 1 / 0)
+    assert train(tmp_path, iterations=1)["finished"]
+
+
+def test_a_game_object_is_stored_with_its_options(tmp_path):
+    jaxzero.train(
+        jaxzero.make(NIM, stones=5), out=tmp_path, iterations=1, overrides=TINY, devices=1
+    )
+    assert jaxzero.load(tmp_path, game=NIM).game.stones == 5
