@@ -62,15 +62,34 @@ def record_moves(game: Game, batch: int) -> Int[Array, "time batch"]:
     return jax.lax.scan(move, _starts(game, batch), keys)[1]
 
 
-def replay_moves(game: Game, moves: Int[Array, "time batch"]) -> Any:
-    """Steps through recorded moves. Every mask and observation reaches the output."""
+def replay(
+    step: Callable[[State, Array], State],
+    view: Callable[[State], Any],
+    states: State,
+    moves: Int[Array, "time batch"],
+    keep_all: bool,
+) -> Any:
+    """Steps a batch through recorded moves, working out the view of every position.
 
-    def move(states: State, actions: Array) -> tuple[State, Any]:
-        states = jax.vmap(game.step)(states, actions)
-        calls = game.legal_actions, game.observe, game.rewards, game.is_terminal
-        return states, [jax.vmap(call)(states) for call in calls]
+    It returns them all if `keep_all`, which adds the cost of fresh memory. Otherwise each view
+    overwrites the one before, as in self-play.
+    """
 
-    return jax.lax.scan(move, _starts(game, moves.shape[1]), moves)[1]
+    def move(carry: tuple[State, Any], actions: Array) -> tuple[Any, Any]:
+        states = jax.vmap(step)(carry[0], actions)
+        seen = jax.vmap(view)(states)
+        return ((states, None), seen) if keep_all else ((states, seen), None)
+
+    start = states, None if keep_all else jax.vmap(view)(states)
+    (_, last), every = jax.lax.scan(move, start, moves)
+    return every if keep_all else last
+
+
+def replay_moves(game: Game, moves: Int[Array, "time batch"], keep_all: bool = False) -> Any:
+    """The view is the legal mask, the observation, the rewards and the end flag."""
+    calls = game.legal_actions, game.observe, game.rewards, game.is_terminal
+    starts = _starts(game, moves.shape[1])
+    return replay(game.step, lambda state: [call(state) for call in calls], starts, moves, keep_all)
 
 
 def _rate(

@@ -66,15 +66,9 @@ def pick(boards: Sequence[Bitboard], index: Int[Array, ""]) -> Bitboard:
 
 
 def unpack(boards: Sequence[Bitboard], bits: Int[np.ndarray, "*cells"]) -> Bool[Array, "..."]:
-    """Returns the given bits of each board, as [*cells, boards].
-
-    Every output tests every word against a constant mask. That is one flat vector loop, several
-    times faster than unpacking each board and interleaving the planes.
-    """
-    hits = jnp.zeros(bits.size * len(boards), jnp.uint32)
-    for plane, board in enumerate(boards):
-        for index, word in enumerate(board.words):
-            mask = np.zeros((*bits.shape, len(boards)), np.uint32)
-            mask[..., plane] = np.where(bits // WORD == index, 1 << bits % WORD, 0)
-            hits |= word & mask.ravel()
-    return (hits != 0).reshape(*bits.shape, len(boards))
+    """Returns the given bits of each board, as [*cells, boards]."""
+    hits: Any = np.uint32(0)
+    for index, words in enumerate(zip(*(board.words for board in boards), strict=True)):
+        mask = np.where(bits // WORD == index, 1 << bits % WORD, 0).astype(np.uint32)
+        hits = jnp.expand_dims(jnp.stack(words), range(bits.ndim)) & mask[..., None] | hits
+    return hits != 0

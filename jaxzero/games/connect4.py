@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Int
 
-from jaxzero.games.bitboard import Bitboard, unpack
+from jaxzero.games.bitboard import Bitboard
 from jaxzero.games.contract import Symmetry
 from jaxzero.games.grid import Grid
 from jaxzero.games.in_a_row import InARow, Stones
@@ -27,10 +27,6 @@ class Connect4(InARow):
     def open_cells(self, state: Stones) -> Bitboard:
         supported = (state.own | state.other) << 1 | self.board_of(self.grid.cells[-1])
         return super().open_cells(state) & supported
-
-    def observe(self, state: Stones) -> Bool[Array, "6 7 3"]:
-        """The planes are the mover's stones, the opponent's, and where a stone would land."""
-        return unpack([state.own, state.other, self.open_cells(state)], self.bits)
 
     def symmetries(self) -> list[Symmetry]:
         return [Symmetry(cells, cells[: self.num_actions]) for cells in self.grid.mirrorings()]

@@ -14,6 +14,8 @@ from jaxzero.games.bitboard import Bitboard, pick, unpack
 from jaxzero.games.grid import Grid
 from jaxzero.games.notation import NamedMoves
 
+_GOING, _OVER, _JUST_WON = range(3)  # Just won: the step that led here completed a line.
+
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
@@ -21,8 +23,11 @@ class Stones:
     own: Bitboard  # The stones of the player to move.
     other: Bitboard
     player: Int8[Array, ""]
-    over: Bool[Array, ""]
-    just_won: Bool[Array, ""]  # The step that led here completed a line.
+    status: Int8[Array, ""]
+
+    @property
+    def over(self) -> Bool[Array, ""]:
+        return self.status != _GOING
 
 
 class InARow(NamedMoves):
@@ -49,15 +54,15 @@ class InARow(NamedMoves):
 
     def init(self, key: PRNGKeyArray) -> Stones:
         empty = jax.tree.map(jnp.asarray, self.board_of(self.grid.cells[:0]))
-        return Stones(empty, empty, jnp.int8(0), jnp.bool_(False), jnp.bool_(False))
+        return Stones(empty, empty, jnp.int8(0), jnp.int8(_GOING))
 
     def step(self, state: Stones, action: Int[Array, ""]) -> Stones:
         reach = pick([self.board_of(cells) for cells in self.action_cells()], action)
         placed = state.own | reach & self.open_cells(state)
-        won = self._has_line(placed)
         full = ~(self.board_of(self.grid.cells) & ~(placed | state.other)).any()
-        moved = Stones(state.other, placed, 1 - state.player, won | full, won)
-        rested = dataclasses.replace(state, just_won=jnp.bool_(False))
+        status = jnp.where(self._has_line(placed), _JUST_WON, jnp.where(full, _OVER, _GOING))
+        moved = Stones(state.other, placed, 1 - state.player, status.astype(jnp.int8))
+        rested = dataclasses.replace(state, status=jnp.int8(_OVER))
         return jax.tree.map(functools.partial(jnp.where, state.over), rested, moved)
 
     def _has_line(self, stones: Bitboard) -> Bool[Array, ""]:
@@ -76,11 +81,16 @@ class InARow(NamedMoves):
         return state.player.astype(jnp.int32)
 
     def rewards(self, state: Stones) -> Float[Array, " players"]:
-        lost = jnp.arange(2, dtype=jnp.int8) == state.player
-        return jnp.where(state.just_won, jnp.where(lost, -1, 1), 0).astype(jnp.float32)
+        # The turn has already passed to the loser.
+        first = jnp.where(state.status == _JUST_WON, jnp.where(state.player == 1, 1, -1), 0)
+        return (first * jnp.array([1, -1])).astype(jnp.float32)
 
     def is_terminal(self, state: Stones) -> Bool[Array, ""]:
         return state.over
+
+    def observe(self, state: Stones) -> Bool[Array, "rows columns 2"]:
+        """The planes are the mover's stones and the opponent's."""
+        return unpack([state.own, state.other], self.bits)
 
     def marks(self, state: Stones) -> np.ndarray:
         """Returns X for each stone of player 0, O for player 1 and a dot elsewhere."""

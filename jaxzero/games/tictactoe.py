@@ -4,9 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Int
 
-from jaxzero.games.bitboard import unpack
 from jaxzero.games.contract import Symmetry
 from jaxzero.games.grid import Grid
 from jaxzero.games.in_a_row import InARow, Stones
@@ -23,10 +22,6 @@ class TicTacToe(InARow):
 
     def action_cells(self) -> list[Int[np.ndarray, " cells"]]:
         return list(self.grid.cells.reshape(-1, 1))
-
-    def observe(self, state: Stones) -> Bool[Array, "3 3 2"]:
-        """The planes are the mover's stones and the opponent's."""
-        return unpack([state.own, state.other], self.bits)
 
     def symmetries(self) -> list[Symmetry]:
         return [Symmetry(cells, cells) for cells in self.grid.turnings()]

@@ -44,7 +44,7 @@ class RunFolder:
         return self.exists() and any(path.name.isdigit() for path in self.checkpoints.glob("*"))
 
     def check_usable(self) -> None:
-        """Refuses a path that holds anything but a run that can go on, or the first traces of one."""
+        """Refuses a path that holds anything but a run that can go on, or one barely begun."""
         if self.exists() and not self.can_resume() and max(self.generations(), default=0) > 1:
             raise UsageError(
                 f"{self.path} has weights but no checkpoint, so it cannot resume. Choose another "

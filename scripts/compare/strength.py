@@ -1,7 +1,8 @@
 """Time to strength on Connect Four: jaxzero against the reference recipe on pgx and mctx.
 
 Both networks are scored by the very same search: stock mctx Gumbel search with its default
-Q-transform and no noise, on the same rules. So only the training differs.
+Q-transform and no noise, on the same rules and observations. So
+ only the training differs.
 """
 
 import json
@@ -13,7 +14,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import cyclopts
-import flax.linen as nn
 import jax
 import reference
 
@@ -27,15 +27,6 @@ from jaxzero.search import PlaySettings
 STOCK = PlaySettings(
     backend="mctx", method="gumbel", prior_scale=1, value_scale=0.1, rescale_values=True
 )
-
-
-class OnPgxPlanes(nn.Module):
-    """pgx observes the first two of jaxzero's three planes."""
-
-    net: nn.Module
-
-    def __call__(self, boards: jax.Array) -> Any:
-        return self.net(boards[..., :2])
 
 
 def main(
@@ -78,8 +69,7 @@ def main(
         sizes = recipe or reference.Recipe()
         net = reference.train("connect_four", sizes, 60 * reference_minutes, seed, keep)
         for seconds, weights in tenths.values():
-            nested = {name: {"net": collection} for name, collection in weights.items()}
-            score("reference", seconds, Network(OnPgxPlanes(net), game.num_actions), nested)
+            score("reference", seconds, Network(net, game.num_actions), weights)
 
     for budget in filter(None, minutes):
         with tempfile.TemporaryDirectory() as out:

@@ -25,7 +25,7 @@ def test_every_game_keeps_the_contract(name):
 def test_random_games_agree_with_open_spiel(name):
     game, referee = jaxzero.make(name), pyspiel.load_game(OPEN_SPIEL[name])
     moves = np.asarray(record_moves(game, 5000))
-    legal, boards, rewards, over = jax.device_get(replay_moves(game, moves))
+    legal, boards, rewards, over = jax.device_get(replay_moves(game, moves, keep_all=True))
     results = set()
     for index, line in enumerate(moves.T):
         state = referee.new_initial_state()
@@ -68,12 +68,6 @@ def test_tictactoe_has_5478_positions_and_255168_games():
     sequences = [perft(game, game.parse_position(""), depth) for depth in range(10)]
     going_on = [sequences[ply + 1] // (9 - ply) for ply in range(9)] + [0]
     assert sum(np.subtract(sequences, going_on)) == 255_168
-
-
-def test_connect4_shows_where_stones_land():
-    game = jaxzero.make("connect4")
-    landing = game.observe(game.parse_position("11111144"))[..., 2]
-    assert np.argwhere(landing).tolist() == [[3, 3], [5, 1], [5, 2], [5, 4], [5, 5], [5, 6]]
 
 
 @given(st.integers(0, 2**96 - 1), st.integers(0, 100))
