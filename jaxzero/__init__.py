@@ -7,8 +7,11 @@ from jaxzero.errors import TrainingError, UsageError
 
 if TYPE_CHECKING:
     from jaxzero import search, testing
+    from jaxzero.api.analysis import analyze
+    from jaxzero.api.evaluation import evaluate
+    from jaxzero.api.exporting import export
     from jaxzero.api.games import make
-    from jaxzero.api.players import analyze, evaluate, export, load
+    from jaxzero.api.players import load
     from jaxzero.api.training import train
     from jaxzero.games import Game
 
@@ -28,9 +31,9 @@ __all__ = [
 
 _HOMES = {
     "Game": "games",
-    "analyze": "api.players",
-    "evaluate": "api.players",
-    "export": "api.players",
+    "analyze": "api.analysis",
+    "evaluate": "api.evaluation",
+    "export": "api.exporting",
     "load": "api.players",
     "make": "api.games",
     "train": "api.training",

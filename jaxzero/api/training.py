@@ -13,6 +13,7 @@ import optax
 from jaxzero.agents import Agent
 from jaxzero.api import players
 from jaxzero.api.config import Config, Flat, flatten
+from jaxzero.api.evaluation import Yardstick
 from jaxzero.api.games import describe_game
 from jaxzero.api.parts import Named, make_learner, weight_shapes
 from jaxzero.api.plan import plan
@@ -167,7 +168,7 @@ def _borrowed_weights(player: str | Path | None, shapes: Weights, named: Named) 
 
 
 def _measurer(config: Config, learner: AlphaZero) -> Callable[[Weights, int], loop.Row]:
-    yardstick = players.Yardstick(config, learner.game, None)
+    yardstick = Yardstick(config, learner.game, None)
     player = Agent({}, learner.game, learner.network, config.play)
     player = player.with_settings(simulations=config.monitor.simulations)
 

@@ -122,9 +122,12 @@ class Trees:
     def grow(self, room: int) -> "Trees":
         """Appends `room` unused nodes to every tree."""
 
-        def pad(array: Array, blank: Array | int = 0) -> Array:
+        def pad(array: Array, blank: Array | None = None) -> Array:
             shape = (len(array), self.capacity + room, *array.shape[2:])
-            return jnp.full_like(array, blank, shape=shape).at[:, : self.capacity].set(array)
+            unused = (
+                jnp.zeros(shape, array.dtype) if blank is None else jnp.broadcast_to(blank, shape)
+            )
+            return unused.at[:, : self.capacity].set(array)
 
         return Trees(pad(self.rows, self._blank()), jax.tree.map(pad, self.embeddings), self.layout)
 

@@ -48,12 +48,13 @@ def simulate(
     """Runs a simulation through each active root slot. Column i may fill node `first_free + i`."""
     game, column = jnp.indices(slots.shape).reshape(2, -1)
     place, slot = Place(game, jnp.full_like(game, ROOT), jnp.zeros_like(game)), slots.ravel()
-    if max_depth != 1:
+    deep = not isinstance(max_depth, int) or max_depth > 1
+    if deep:
         place, slot = _descend(trees, place, slot, active.ravel(), max_depth)
     trees, visit = _expand(
         trees, place, slot, active.ravel(), first_free + column, expand, select, max_depth
     )
-    if max_depth != 1:
+    if deep:
         trees, visit = _back_up(trees, place, visit, select)
     visits = jax.tree.map(lambda x: x.reshape(slots.shape), visit)
     return trees.with_roots(each(lambda root, visit: root.visited(visit)[0], trees.roots, visits))
@@ -113,6 +114,8 @@ def _descend(
         return Place(game, node, depth), onward
 
     child = trees.peek(game, place.node, columns.children + slot)
+    if max_depth is not None:
+        active &= max_depth > 1
     start = place, jnp.where(active & ~_is_proven(trees, place, slot), child, NOWHERE)
     place, _ = jax.lax.while_loop(lambda walk: jnp.any(walk[1] != NOWHERE), step, start)
     return place, jnp.where(place.depth > 0, trees.peek(game, place.node, columns.choice), slot)

@@ -44,5 +44,5 @@ def test_a_runs_own_config_can_start_another(tiny_run):
 
 def test_the_manual_lists_every_key():
     manual = (REPOSITORY / "docs" / "configuration.md").read_text()
-    listed = set(re.findall(r"^\| `([\w.]+)`", manual, re.M))
+    listed = set(re.findall(r"^\| `([\w.]+)`", manual, re.M)) - shipped_configs().keys()
     assert listed == {key for key in Config.dotted_keys() if not key.startswith("play.")}

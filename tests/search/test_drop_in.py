@@ -103,3 +103,25 @@ def test_signatures_are_those_of_mctx(method):
         for policy in PAIRS[method]
     )
     assert ours == theirs
+
+
+def test_an_embedding_with_a_key_logits_of_minus_infinity_and_a_traced_depth_limit():
+    def recurrent(params, key, action, keys):
+        keys = jax.vmap(jax.random.fold_in)(keys, action)
+        row = jax.vmap(lambda key: jax.random.normal(key, (4,)))(keys)
+        logits = row[:, 1:].at[:, 0].set(-jnp.inf)
+        return mctx.RecurrentFnOutput(
+            reward=jnp.zeros(2), discount=-jnp.ones(2), prior_logits=logits, value=row[:, 0]
+        ), keys
+
+    key = jax.random.key(0)
+    root = mctx.RootFnOutput(
+        prior_logits=jnp.zeros((2, 3)), value=jnp.zeros(2), embedding=jax.random.split(key)
+    )
+    ours, theirs = (
+        jax.jit(functools.partial(policy, None, key, root, recurrent, 20, None))
+        for policy in PAIRS["gumbel"]
+    )
+    for depth in (1, 3, 99):
+        visits = (search(depth).search_tree.children_visits for search in (ours, theirs))
+        np.testing.assert_array_equal(*visits)

@@ -14,7 +14,7 @@ from safetensors.numpy import load_file
 import jaxzero
 from jaxzero import UsageError
 from jaxzero.storage import RunFolder
-from tests.support import NIM, TINY, TINY_NET
+from tests.support import NIM, REPOSITORY, TINY, TINY_NET
 
 WITHOUT_JAX = """
 import sys
@@ -87,3 +87,13 @@ def test_generations_stay_few_and_evenly_spaced(tmp_path):
             folder.save_generation(iteration, {"params": {"w": np.zeros(1)}})
             folder.thin_generations(10)
     assert folder.generations() == [*range(160, 3000, 160), 3003]
+
+
+def test_a_stored_run_and_export_of_format_1_open_whole(tmp_path):
+    stored = shutil.copytree(REPOSITORY / "tests" / "storage" / "format_1", tmp_path / "stored")
+    samples = load_file(stored / "export" / "samples.safetensors")
+    for folder in ("run", "export"):
+        logits, value = jaxzero.load(stored / folder).predict(samples["observations"])
+        np.testing.assert_allclose(logits, samples["policy_logits"], atol=1e-4)
+        np.testing.assert_allclose(value, samples["value"], atol=1e-4)
+    assert jaxzero.train(out=stored / "run", iterations=3, devices=1)["frames"] == 3 * 16
