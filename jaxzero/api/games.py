@@ -39,7 +39,7 @@ def make(name: str, **options: Any) -> Game:
 def describe_game(game: Game) -> dict[str, Any]:
     """Returns the config keys that name a game object, and its plain options."""
     built_in = {kind: name for name, kind in GAMES.items()}
-    fields = vars(game) if dataclasses.is_dataclass(game) else {}
+    fields: dict[str, Any] = vars(game) if dataclasses.is_dataclass(game) else {}
     return {"game.name": built_in.get(type(game), name_of(game))} | {
         f"game.options.{name}": value
         for name, value in fields.items()

@@ -91,7 +91,7 @@ def _prefetch(trees: Trees, game: Array, node: Array) -> Bool[Array, " lanes"]:
 
     def touch() -> Array:
         columns = range(0, min(trees.rows.shape[-1], 64), 16)
-        return sum(at(trees.rows, game, node, column) for column in columns) != jnp.inf
+        return jnp.not_equal(sum(at(trees.rows, game, node, c) for c in columns), jnp.inf)
 
     return jax.lax.platform_dependent(cpu=touch, default=lambda: jnp.ones(node.shape, bool))
 
