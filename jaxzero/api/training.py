@@ -8,7 +8,6 @@ from typing import Any
 
 import flax.linen as nn
 import jax
-import optax
 
 from jaxzero.agents import Agent
 from jaxzero.api import players
@@ -112,7 +111,7 @@ def train(
                     config=settings,
                     devices=mesh.describe(chosen),
                     precision=jax.numpy.dtype(learner.dtype).name,
-                    parameters=optax.tree.size(shapes["params"]),
+                    parameters=sum(x.size for x in jax.tree.leaves(shapes["params"])),
                     resumed=todo.changes is not None,
                     changes=todo.changes or {},
                     warning=mesh.unused_gpu_warning(),
