@@ -57,7 +57,7 @@ def convolve(
     """A convolution with zero padding, that keeps the board's size."""
     (batch, rows, columns, _), size = boards.shape, len(kernel)
 
-    def native(boards: Array, kernel: Array) -> Array:
+    def native(boards: Array, kernel: Array, dtype: Any = dtype) -> Array:
         inputs = boards.astype(dtype), kernel.astype(dtype)
         layout = ("NHWC", "HWIO", "NHWC")
         result = jax.lax.conv_general_dilated(*inputs, (1, 1), "SAME", dimension_numbers=layout)
@@ -74,4 +74,7 @@ def convolve(
         result = matmul(patches, kernel.reshape(-1, kernel.shape[-1]), dtype)
         return result.reshape(batch, rows, columns, -1)
 
-    return jax.lax.platform_dependent(boards, kernel, cpu=as_matmul, default=native)
+    # With no gradient to take, the native form is the faster one on a CPU too.
+    on_cpu = jax.custom_vjp(lambda boards, kernel: native(boards, kernel, jnp.float32))
+    on_cpu.defvjp(functools.partial(jax.vjp, as_matmul), lambda pull_back, slope: pull_back(slope))
+    return jax.lax.platform_dependent(boards, kernel, cpu=on_cpu, default=native)
