@@ -91,12 +91,6 @@ class RunFolder:
                 json.dumps({"iteration": iteration, "key": key, "old": old, "new": new}), file=file
             )
 
-    def rows(self) -> Iterator[dict[str, Any]]:
-        """Yields the metrics rows, but not one that a kill cut short."""
-        if self.metrics_file.exists():
-            with self.metrics_file.open(encoding="utf-8") as file:
-                yield from (json.loads(line) for line in file if line.endswith("\n"))
-
     def rewind(self, iteration: int) -> None:
         """Forgets the metrics and generations that are newer than a checkpoint."""
         with self.metrics_file.open("a+b") as file:
