@@ -12,7 +12,7 @@ from jaxzero.games import Game, State
 from jaxzero.games.batch import choose_rows, play_moves
 from jaxzero.networks import Network, Weights
 from jaxzero.search import ILLEGAL, SearchResult, SearchSettings, Trees, kept_nodes, search
-from jaxzero.search.node import NOWHERE, ROOT
+from jaxzero.search.node import NOWHERE, ROOT, Listed
 
 
 class Position(NamedTuple):
@@ -90,23 +90,31 @@ class Agent:
     @property
     def slots(self) -> int:
         stock = self.settings.backend == "mctx"
-        return self.game.num_actions if stock else self.game.max_legal_actions
+        return self.game.num_actions if stock else min(self.game.max_legal_actions, self.game.num_actions)
 
     @property
     def _kept(self) -> int:
         return kept_nodes(self.settings, self.slots)
 
     def _plant(self, states: State) -> Trees:
-        return Trees.plant(self._evaluate(states), proofs=self.settings.proofs, slots=self.slots)
+        return Trees.plant(self._evaluate(states), proofs=self.settings.proofs)
 
     def _evaluate(self, states: State) -> mctx.RootFnOutput:
         prediction = self.network.predict(self.weights, jax.vmap(self.game.observe)(states))
-        legal = jax.vmap(self.game.legal_actions)(states)
         return mctx.RootFnOutput(
-            prior_logits=jnp.where(legal, self.settings.prior_scale * prediction.logits, ILLEGAL),
+            prior_logits=jax.vmap(self._prior)(states, prediction.logits),
             value=prediction.value,
             embedding=Position(states, prediction.draw),
         )
+
+    def _prior(self, state: State, logits: Float[Array, " actions"]) -> Array | Listed:
+        scale, actions = self.settings.prior_scale, self.game.num_actions
+        if self.slots == actions:
+            return jnp.where(self.game.legal_actions(state), scale * logits, ILLEGAL)
+        listed = self.game.list_actions(state)
+        moves = listed[:-1]
+        logits = jnp.where(moves < actions, scale * logits.at[moves].get(mode="clip"), ILLEGAL)
+        return Listed(logits, moves, complete=listed[-1] == actions)
 
     def _expand(self, actions: Array, parents: Position) -> tuple[mctx.RecurrentFnOutput, Position]:
         move = play_moves(self.game, parents.state, actions)

@@ -37,6 +37,7 @@ def analyze(
         return rules.format_move(state, action) if isinstance(rules, Notation) else str(action)
 
     slots = zip(found.moves.tolist(), found.visits.tolist(), found.qvalues.tolist(), strict=True)
+    slots = (slot for slot in slots if slot[0] < rules.num_actions and legal[slot[0]])
     ranked = sorted(slots, key=lambda s: (s[0] == found.action, s[1], prior[s[0]]), reverse=True)
     return {
         "best": name(int(found.action)),
@@ -44,7 +45,6 @@ def analyze(
         "moves": [
             {"move": name(a), "prior": float(prior[a]), "visits": n, "value": q if n else None}
             for a, n, q in ranked
-            if legal[a]
         ],
         "board": rules.draw(state) if isinstance(rules, Drawable) else None,
     }

@@ -51,14 +51,14 @@ def _starts(game: Game, batch: int) -> State:
     return jax.vmap(game.init)(jax.random.split(jax.random.key(0), batch))
 
 
-def record_moves(game: Game, batch: int) -> Int[Array, "time batch"]:
+def record_moves(game: Game, batch: int, longest: int = 200) -> Int[Array, "time batch"]:
     """Returns the moves of random games, so that choosing them is not what gets timed."""
 
     def move(states: State, key: PRNGKeyArray) -> tuple[State, Array]:
         actions = random_actions(game, key, states)
         return jax.vmap(game.step)(states, actions), actions
 
-    keys = jax.random.split(jax.random.key(1), game.max_steps)
+    keys = jax.random.split(jax.random.key(1), min(game.max_steps, longest))
     return jax.lax.scan(move, _starts(game, batch), keys)[1]
 
 
@@ -80,7 +80,8 @@ def replay(
         seen = jax.vmap(view)(states)
         return ((states, None), seen) if keep_all else ((states, seen), None)
 
-    start = states, None if keep_all else jax.vmap(view)(states)
+    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(jax.vmap(view), states))
+    start = states, None if keep_all else blank
     (_, last), every = jax.lax.scan(move, start, moves)
     return every if keep_all else last
 
@@ -179,9 +180,10 @@ def _network_alone(learner: AlphaZero, student: Any, devices: int) -> Callable[[
     )
     calls = round(learner.work()["evaluations"] / lanes)
     leaves = jnp.zeros((calls, lanes // devices, *shape), bool)
-    blank = jnp.ones((learner.optimizer.updates, size, actions))
+    blank = jnp.ones((learner.optimizer.updates, size, learner.agent({}).slots))
     batches = Batch(
         jnp.zeros((*blank.shape[:2], *shape), bool),
+        blank.astype(jnp.int32),
         blank > 0,
         blank,
         jnp.ones((*blank.shape[:2], 3)),

@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax
 from jaxtyping import PRNGKeyArray
 
-from jaxzero.api.parts import Named
+from jaxzero.api.parts import Named, moves_per_cell
 from jaxzero.api.players import open_player
 from jaxzero.games import Game
 from jaxzero.games.batch import random_opening
@@ -26,7 +26,7 @@ def export(
     agent, rules = opened.agent, opened.agent.game
 
     def sample(key: PRNGKeyArray) -> jax.Array:
-        return rules.observe(random_opening(rules, key, rules.max_steps // 2)[0])
+        return rules.observe(random_opening(rules, key, min(rules.max_steps // 2, 60))[0])
 
     observations = jax.jit(jax.vmap(sample))(jax.random.split(jax.random.key(0), 16))
     # A GPU rounds float32 products by default, and the samples should be exact.
@@ -36,6 +36,7 @@ def export(
         "iteration": opened.iteration,
         "observation_shape": observations.shape[1:],
         "num_actions": rules.num_actions,
+        "moves_per_cell": moves_per_cell(rules),
         **opened.config.model_dump(include={"game", "network"}),
         "play": agent.settings.model_dump(),
     }

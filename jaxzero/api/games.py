@@ -61,4 +61,6 @@ def position(game: Game, text: str | None) -> State:
 def perft(game: Game, text: str | None, depth: int) -> int:
     if not 0 <= depth <= game.max_steps:
         raise UsageError(f"The depth must be from 0 to {game.max_steps}, not {depth}.")
+    if dataclasses.is_dataclass(game) and vars(game).get("draws") is True:
+        game = dataclasses.replace(game, draws=False)
     return count_sequences(game, position(game, text), depth)

@@ -11,7 +11,7 @@ from jaxzero.api.config import Config, PlayerConfig
 from jaxzero.api.games import make
 from jaxzero.api.user_code import import_class, is_user_code
 from jaxzero.errors import UsageError, unknown
-from jaxzero.games import Game
+from jaxzero.games import CellMoves, Game
 from jaxzero.learners import AlphaZero
 from jaxzero.learners.devices import AXIS
 from jaxzero.networks import NETWORKS, Network, NetworkSettings, Weights
@@ -49,7 +49,8 @@ class Named:
         """`offered` are arguments, such as dtype, for a module that has fields of those names."""
         module = self._resolve("network", config.network.name)
         if isinstance(module, str):
-            module = _build(module, config.network, offered | {"num_actions": game.num_actions})
+            offered |= {"num_actions": game.num_actions, "moves_per_cell": moves_per_cell(game)}
+            module = _build(module, config.network, offered)
         if config.network.name == "resnet" and len(shape := observation_of(game).shape[1:]) != 3:
             raise UsageError(
                 f"network=resnet needs observations of [rows, columns, planes], not {list(shape)}. "
@@ -80,6 +81,11 @@ def _build(name: str, settings: NetworkSettings, offered: dict[str, Any]) -> nn.
         raise UsageError(
             f"{name} cannot be built: {error}. Set it as network.options.NAME."
         ) from None
+
+
+def moves_per_cell(game: Game) -> int:
+    """Returns 0 for a game whose actions do not follow its board."""
+    return game.moves_per_cell if isinstance(game, CellMoves) else 0
 
 
 def observation_of(game: Game) -> jax.ShapeDtypeStruct:

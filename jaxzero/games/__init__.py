@@ -1,21 +1,56 @@
 """Rules and notation. A game is pure functions of one position; callers `vmap` them."""
 
+from jaxzero.games.checkers import Checkers
+from jaxzero.games.chess import Chess
 from jaxzero.games.connect4 import Connect4
-from jaxzero.games.contract import Drawable, Game, Notation, State, Symmetric, Symmetry
-from jaxzero.games.grid import Grid
+from jaxzero.games.contract import (
+    CellMoves,
+    Drawable,
+    Game,
+    Notation,
+    Owned,
+    State,
+    Symmetric,
+    Symmetry,
+)
+from jaxzero.games.go import Go9, Go19
+from jaxzero.games.gomoku import Gomoku
+from jaxzero.games.grid import AROUND, DIAGONAL, ORTHOGONAL, Grid, has_line, look
+from jaxzero.games.hex import Hex
 from jaxzero.games.notation import NamedMoves
+from jaxzero.games.on_grid import MovingGame, PlacingGame
+from jaxzero.games.othello import Othello
 from jaxzero.games.tictactoe import TicTacToe
 
-GAMES: dict[str, type[Game]] = {"connect4": Connect4, "tictactoe": TicTacToe}
+GAMES: dict[str, type[Game]] = {
+    "checkers": Checkers,
+    "chess": Chess,
+    "connect4": Connect4,
+    "go9": Go9,
+    "go19": Go19,
+    "gomoku": Gomoku,
+    "hex": Hex,
+    "othello": Othello,
+    "tictactoe": TicTacToe,
+}
 
 __all__ = [
+    "AROUND",
+    "DIAGONAL",
     "GAMES",
+    "ORTHOGONAL",
+    "CellMoves",
     "Drawable",
     "Game",
     "Grid",
+    "MovingGame",
     "NamedMoves",
     "Notation",
+    "Owned",
+    "PlacingGame",
     "State",
     "Symmetric",
     "Symmetry",
+    "has_line",
+    "look",
 ]

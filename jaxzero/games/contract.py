@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
+from jaxzero.games.bitboard import pack, set_bits
+
 # Any pytree of arrays. Search keeps one a node and replay one a sample, so it should be small.
 State: TypeAlias = Any
 
@@ -19,6 +21,9 @@ class Game(abc.ABC):
     num_actions: int
     max_steps: int  # No game lasts longer: one that gets this far is drawn.
     num_players: int = 2
+    has_chance: bool = False  # Such a game keeps its key in its state.
+    has_hidden_information: bool = False
+    unusual_rewards: bool = False  # Tells the check that rewards which look flipped are meant.
 
     @property
     def max_legal_actions(self) -> int:
@@ -36,6 +41,14 @@ class Game(abc.ABC):
     @abc.abstractmethod
     def legal_actions(self, state: State) -> Bool[Array, " actions"]:
         """Marks the legal moves. There is at least one until the game is over."""
+
+    def list_actions(self, state: State) -> Int[Array, " slots"]:
+        """Lists the legal moves, padded to `max_legal_actions` + 1 with `num_actions`.
+
+        The last entry shows whether all of them fitted.
+        """
+        listed = set_bits(pack(self.legal_actions(state)), self.max_legal_actions + 1)
+        return jnp.minimum(listed, self.num_actions)
 
     @abc.abstractmethod
     def player(self, state: State) -> Int[Array, ""]:
@@ -56,6 +69,10 @@ class Game(abc.ABC):
     @abc.abstractmethod
     def observe(self, state: State) -> Shaped[Array, "..."]:
         """The network's input, from the mover's side. Boards are [rows, columns, planes]."""
+
+    def without_history(self, state: State) -> State:
+        """Drops what only `step` needs. Replay stores this, to observe it and list its moves."""
+        return state
 
 
 @runtime_checkable
@@ -90,3 +107,30 @@ class Symmetric(Protocol):
 
     def symmetries(self) -> Sequence[Symmetry]:
         """Returns all symmetries, the identity first."""
+
+
+@runtime_checkable
+class CellMoves(Protocol):
+    """A game whose actions follow its board, so that a policy head can too.
+
+    Action `cell * moves_per_cell + kind` belongs to that cell of the observation. Any actions
+    after those, such as a pass, belong to no cell.
+    """
+
+    @property
+    def moves_per_cell(self) -> int: ...
+
+
+@runtime_checkable
+class Owned(Protocol):
+    """A game that is won by holding more of the board."""
+
+    def ownership(self, state: State) -> Int[Array, "rows columns"]:
+        """Scores each cell as if the game ended here: 1 for the mover, -1 for the opponent."""
+
+
+@runtime_checkable
+class Chained(Protocol):
+    """A game where one move, as players count them, can take several steps."""
+
+    def is_mid_move(self, state: State) -> Bool[Array, ""]: ...

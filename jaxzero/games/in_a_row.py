@@ -1,4 +1,4 @@
-"""The rules that Connect Four and tic-tac-toe share: place stones, and win with a line."""
+"""The rules that Connect Four, tic-tac-toe and Gomoku share: place stones, and win with a line."""
 
 import abc
 import dataclasses
@@ -8,13 +8,12 @@ import operator
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, Int8, PRNGKeyArray
+from jaxtyping import Array, Bool, Int, Int8, PRNGKeyArray
 
 from jaxzero.games.bitboard import Bitboard, pick, unpack
-from jaxzero.games.grid import Grid
-from jaxzero.games.notation import NamedMoves
-
-_GOING, _OVER, _JUST_WON = range(3)  # Just won: the step that led here completed a line.
+from jaxzero.games.contract import Symmetry
+from jaxzero.games.duel import GOING, Duel, status_of
+from jaxzero.games.grid import Grid, placements, stone_marks
 
 
 @jax.tree_util.register_dataclass
@@ -27,14 +26,17 @@ class Stones:
 
     @property
     def over(self) -> Bool[Array, ""]:
-        return self.status != _GOING
+        return self.status != GOING
 
 
-class InARow(NamedMoves):
+class InARow(Duel):
     """Bits run up each column in turn, with one spare bit on top so that no line wraps around."""
 
-    grid: Grid
     line: int  # How many stones in a row win.
+
+    @property
+    @abc.abstractmethod
+    def grid(self) -> Grid: ...
 
     @abc.abstractmethod
     def action_cells(self) -> list[Int[np.ndarray, " cells"]]:
@@ -54,16 +56,14 @@ class InARow(NamedMoves):
 
     def init(self, key: PRNGKeyArray) -> Stones:
         empty = jax.tree.map(jnp.asarray, self.board_of(self.grid.cells[:0]))
-        return Stones(empty, empty, jnp.int8(0), jnp.int8(_GOING))
+        return Stones(empty, empty, jnp.int8(0), jnp.int8(GOING))
 
-    def step(self, state: Stones, action: Int[Array, ""]) -> Stones:
+    def move(self, state: Stones, action: Int[Array, ""]) -> Stones:
         reach = pick([self.board_of(cells) for cells in self.action_cells()], action)
         placed = state.own | reach & self.open_cells(state)
         full = ~(self.board_of(self.grid.cells) & ~(placed | state.other)).any()
-        status = jnp.where(self._has_line(placed), _JUST_WON, jnp.where(full, _OVER, _GOING))
-        moved = Stones(state.other, placed, 1 - state.player, status.astype(jnp.int8))
-        rested = dataclasses.replace(state, status=jnp.int8(_OVER))
-        return jax.tree.map(functools.partial(jnp.where, state.over), rested, moved)
+        won = self._has_line(placed)
+        return Stones(state.other, placed, 1 - state.player, status_of(won | full, -1 * won))
 
     def _has_line(self, stones: Bitboard) -> Bool[Array, ""]:
         def starts(stride: int) -> Bitboard:
@@ -77,23 +77,25 @@ class InARow(NamedMoves):
         last_bits = self.bits.ravel()[[cells[0] for cells in self.action_cells()]]
         return ~unpack([state.own | state.other], last_bits)[:, 0] & ~state.over
 
-    def player(self, state: Stones) -> Int[Array, ""]:
-        return state.player.astype(jnp.int32)
-
-    def rewards(self, state: Stones) -> Float[Array, " players"]:
-        # The turn has already passed to the loser.
-        first = jnp.where(state.status == _JUST_WON, jnp.where(state.player == 1, 1, -1), 0)
-        return (first * jnp.array([1, -1])).astype(jnp.float32)
-
-    def is_terminal(self, state: Stones) -> Bool[Array, ""]:
-        return state.over
-
     def observe(self, state: Stones) -> Bool[Array, "rows columns 2"]:
         """The planes are the mover's stones and the opponent's."""
         return unpack([state.own, state.other], self.bits)
 
     def marks(self, state: Stones) -> np.ndarray:
-        """Returns X for each stone of player 0, O for player 1 and a dot elsewhere."""
-        planes = np.asarray(self.observe(state))
-        own, other = "OX" if state.player else "XO"
-        return np.where(planes[..., 0], own, np.where(planes[..., 1], other, "."))
+        return stone_marks(self.observe(state), state.player)
+
+
+class FreePlacement(InARow):
+    """A stone may go on any empty cell."""
+
+    def action_cells(self) -> list[Int[np.ndarray, " cells"]]:
+        return list(self.grid.cells.reshape(-1, 1))
+
+    def symmetries(self) -> list[Symmetry]:
+        return placements(self.grid.turnings(), self.num_actions)
+
+    def move_names(self) -> list[str]:
+        return self.grid.cell_names()
+
+    def draw(self, state: Stones) -> str:
+        return self.grid.draw(self.marks(state))

@@ -1,8 +1,8 @@
-"""Notation for games whose moves have fixed names and whose positions are lists of moves."""
+"""Notation for games whose moves have names and whose positions are lists of moves."""
 
 import abc
 import functools
-import itertools
+import re
 from collections.abc import Sequence
 
 import jax
@@ -13,7 +13,9 @@ from jaxtyping import Array, Int
 from jaxzero.errors import UsageError
 from jaxzero.games.contract import Game, Notation, State
 
-_END, _UNKNOWN = -1, -2  # Stand for a move in a line.
+MAX_POSITION_CHARACTERS = 2**20
+_NO_NAME = -1
+_MOVES_SHOWN = 40
 
 
 class PositionError(UsageError):
@@ -25,50 +27,98 @@ class PositionError(UsageError):
 
 
 class NamedMoves(Game):
-    """Gives a game the `Notation` ability, from the names of its moves."""
+    """Gives a game the `Notation` ability, from the names of its moves.
+
+    Only `move_names` is needed. The other hooks are for notations with more to them.
+    """
 
     @abc.abstractmethod
     def move_names(self) -> Sequence[str]:
-        """Returns the lower-case name of each action."""
+        """Returns the name of each action: for each naming in turn, if there are several."""
+
+    def naming(self, state: State) -> Int[Array, "*actions"] | int:
+        """Says which naming applies, to all actions or to each. It is traced.
+
+        An action counted from the mover's side has another name for each player.
+        """
+        return 0
 
     def split_moves(self, text: str) -> Sequence[str]:
         return text.replace(",", " ").split()
 
+    def set_up(self, text: str) -> tuple[State | None, str]:
+        """Reads any board that the text begins with, and returns it with the moves that follow."""
+        return None, text
+
+    def spell_out(self, state: State, text: str) -> Sequence[str]:
+        """Returns the names of the legal moves that a shorthand stands for, if it is one."""
+        return []
+
+    def legal_names(self, state: State) -> dict[str, int]:
+        """Returns the action of each legal move, by name."""
+        names, numbers = _names(self)[0], np.asarray(_playable_names(self, state))
+        return {names[numbers[a]]: a for a in np.flatnonzero(numbers != _NO_NAME).tolist()}
+
     def format_move(self, state: State, action: int) -> str:
-        return self.move_names()[int(action)]
+        return _names(self)[0][np.asarray(_name_numbers(self, state))[int(action)]]
 
     def parse_move(self, state: State, text: str) -> int:
-        names, name = self.move_names(), text.strip().lower()
-        playable = np.asarray(_playable(self, state))
-        if name in names and playable[names.index(name)]:
-            return names.index(name)
-        if not playable.any():
+        legal, name = self.legal_names(state), text.strip()
+        if not legal:
             raise UsageError(f"{text[:20]!r} comes after the end of the game.")
-        fault = "is illegal here" if name in names else "is not a move"
-        choices = " ".join(itertools.compress(names, playable))
-        raise UsageError(f"{text[:20]!r} {fault}. The legal moves are: {choices}.")
+        for known, action in legal.items():
+            if known.lower() == name.lower():
+                return action
+        if len(meant := self.spell_out(state, name)) == 1:
+            return legal[meant[0]]
+        fault = "is illegal here" if name.lower() in _names(self)[2] else "is not a move"
+        choices = " ".join(list(legal)[:_MOVES_SHOWN])
+        more = f" and {len(legal) - _MOVES_SHOWN} more" if len(legal) > _MOVES_SHOWN else ""
+        raise UsageError(f"{text[:20]!r} {fault}. The legal moves are: {choices}{more}.")
 
     def parse_position(self, text: str) -> State:
         return jax.tree.map(lambda x: x[0], self.parse_positions([text]))
 
     def parse_positions(self, texts: Sequence[str]) -> State:
-        """Replays all the lines at once, on the device."""
-        numbers = {name: action for action, name in enumerate(self.move_names())}
-        tokens = [self.split_moves(text)[: self.max_steps + 1] for text in texts]
-        lines = np.full((len(texts), self.max_steps + 1), _END, np.int32)
-        for line, moves in zip(lines, tokens, strict=True):
-            line[: len(moves)] = [numbers.get(move.lower(), _UNKNOWN) for move in moves]
-        states, played = _replay(self, lines)
-        for index, count in enumerate(played.tolist()):
-            if count < len(tokens[index]):
-                try:
-                    self.parse_move(
-                        jax.tree.map(lambda x, i=index: x[i], states), tokens[index][count]
-                    )
-                except UsageError as error:
-                    place = f"Move {count + 1} of the position {texts[index][:200]!r}"
-                    raise PositionError(index, f"{place}: {error}") from None
-        return states
+        """Replays all the lines at once, on the device, stopping only to spell out shorthands."""
+        starts, lines = zip(*(self._read(index, text) for index, text in enumerate(texts)), strict=True)
+        states, numbers = jax.tree.map(lambda *leaves: np.stack(leaves), *starts), _names(self)[2]
+        while any(lines):
+            wanted = np.full((len(texts), self.max_steps + 1), _NO_NAME, np.int32)
+            for row, line in zip(wanted, lines, strict=True):
+                known = [numbers.get(move.lower(), _NO_NAME) for _, move in line[: len(row) - 1]]
+                row[: len(known)] = known
+            states, played = jax.device_get(_replay(self, states, wanted))
+            for index, line in enumerate(lines):
+                del line[: played[index]]
+                if line:
+                    (place, move), state = line[0], jax.tree.map(lambda x, i=index: x[i], states)
+                    try:
+                        meant = self.spell_out(state, move) or [
+                            self.format_move(state, self.parse_move(state, move))
+                        ]
+                    except UsageError as error:
+                        where = f"Move {place} of the position {texts[index][:200]!r}"
+                        raise PositionError(index, f"{where}: {error}") from None
+                    line[:1] = [(place, name) for name in meant]
+        return jax.device_put(states)
+
+    def _read(self, index: int, text: str) -> tuple[State, list[tuple[int, str]]]:
+        """Returns where a line starts, and its moves with their places in the text."""
+        try:
+            if len(text) > MAX_POSITION_CHARACTERS:
+                raise UsageError(f"It is over the limit of {MAX_POSITION_CHARACTERS:,} characters.")
+            start, moves = self.set_up(text)
+        except UsageError as error:
+            raise PositionError(index, f"In the position {text[:200]!r}: {error}") from None
+        line = list(enumerate(self.split_moves(moves)[: self.max_steps + 1], 1))
+        return _start(self) if start is None else jax.device_get(start), line
+
+
+def scoresheet_moves(text: str) -> list[str]:
+    """Splits moves as PGN and PDN write them, leaving out tags, comments, numbers and the result."""
+    bare = re.sub(r"\[[^][]*\]|\{[^{}]*\}|(?<![\w-])[0-9]{1,4}\.+|,", " ", text)
+    return [move for move in bare.split() if move not in ("1-0", "0-1", "1/2-1/2", "*")]
 
 
 def notation_of(game: Game) -> Notation:
@@ -93,23 +143,44 @@ def parse_positions(game: Game, texts: Sequence[str]) -> State:
     return jax.tree.map(lambda *leaves: np.stack(leaves), *states)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _playable(game: Game, state: State) -> Array:
-    return game.legal_actions(state) & ~game.is_terminal(state)
+@functools.cache
+def _start(game: Game) -> State:
+    return jax.device_get(game.init(jax.random.key(0)))
+
+
+@functools.cache
+def _names(game: NamedMoves) -> tuple[list[str], Int[np.ndarray, "namings actions"], dict[str, int]]:
+    """Returns the distinct names, each action's number among them, and that of each lower-cased."""
+    names, numbers = np.unique(list(game.move_names()), return_inverse=True)
+    by_name = {name.lower(): number for number, name in enumerate(names.tolist()) if name}
+    return names.tolist(), numbers.reshape(-1, game.num_actions).astype(np.int32), by_name
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _replay(game: Game, lines: Int[Array, "batch moves"]) -> tuple[State, Int[Array, " batch"]]:
-    """Plays each line as far as it is legal. Also returns how far that is."""
+def _name_numbers(game: NamedMoves, state: State) -> Int[Array, " actions"]:
+    return jnp.asarray(_names(game)[1])[game.naming(state), jnp.arange(game.num_actions)]
 
-    def replay(line: Array) -> tuple[State, Array]:
-        def play(_: Array, so_far: tuple[State, Array]) -> tuple[State, Array]:
-            state, played = so_far
-            action = jnp.maximum(line[played], 0)
-            legal = (line[played] >= 0) & _playable(game, state)[action]
-            after = game.step(state, action), played + 1
-            return jax.tree.map(functools.partial(jnp.where, legal), after, so_far)
 
-        return jax.lax.fori_loop(0, len(line), play, (game.init(jax.random.key(0)), jnp.int32(0)))
+@functools.partial(jax.jit, static_argnums=0)
+def _playable_names(game: NamedMoves, state: State) -> Int[Array, " actions"]:
+    playable = game.legal_actions(state) & ~game.is_terminal(state)
+    return jnp.where(playable, _name_numbers(game, state), _NO_NAME)
 
-    return jax.vmap(replay)(lines)
+
+@functools.partial(jax.jit, static_argnums=0)
+def _replay(
+    game: NamedMoves, states: State, lines: Int[Array, "batch moves"]
+) -> tuple[State, Int[Array, " batch"]]:
+    """Plays each line of name numbers as far as it is legal. Also returns how far that is."""
+
+    def replay(state: State, line: Array) -> tuple[State, Array]:
+        def play(so_far: tuple[State, Array, Array]) -> tuple[State, Array, Array]:
+            state, played, _ = so_far
+            named = (_playable_names(game, state) == line[played]) & (line[played] != _NO_NAME)
+            legal, after = named.any(), game.step(state, jnp.argmax(named))
+            return jax.tree.map(functools.partial(jnp.where, legal), after, state), played + legal, legal
+
+        start = state, jnp.int32(0), jnp.bool_(True)
+        return jax.lax.while_loop(lambda so_far: so_far[2], play, start)[:2]
+
+    return jax.vmap(replay)(states, lines)

@@ -40,7 +40,3 @@ class Turns:
 
     def moves(self, which: Array | int, moves: Int[Array, "..."]) -> Int[Array, "..."]:
         return jnp.asarray(self.actions)[which, moves]
-
-    def per_action(self, which: Array, values: Shaped[Array, " actions"]) -> Array:
-        """Turns a policy or a mask."""
-        return values[jnp.asarray(np.argsort(self.actions))[which]]

@@ -30,7 +30,7 @@ class Games(NamedTuple):
 class Moves(NamedTuple):
     """What happened in each slot. Values are from each mover's side."""
 
-    states: State  # Before the move.
+    states: State  # Before the move, without their history.
     search: SearchResult
     draw: Float[Array, "time slots"]  # The network's chance of a draw, before the move.
     reward: Float[Array, "time slots"]
@@ -70,7 +70,8 @@ def play(
         result, trees = agent.choose(keys, trees)
         states, reward, discount = play_moves(agent.game, games.states, result.action)
         draw, length = trees.embeddings.draw[:, ROOT], games.length + 1
-        record = Moves(games.states, result, draw, reward, discount, length)
+        before = jax.vmap(agent.game.without_history)(games.states)
+        record = Moves(before, result, draw, reward, discount, length)
         going_on = Games(states, length), agent.advance(trees, result.action, states)
         restarts = take(slots + (jnp.arange(slots) + time) % slots)
         return choose_rows(record.ended, restarts, going_on), record

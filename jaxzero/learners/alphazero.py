@@ -34,8 +34,9 @@ class Sample(NamedTuple):
 
 class Batch(NamedTuple):
     observations: Array
-    legal: Bool[Array, "batch actions"]
-    policy: Float[Array, "batch actions"]
+    moves: Int[Array, "batch slots"]
+    legal: Bool[Array, "batch slots"]
+    policy: Float[Array, "batch slots"]
     wdl: Float[Array, "batch 3"]
 
 
@@ -68,7 +69,7 @@ class AlphaZero:
         weights = weights or self.network.init(network_key, self.game.observe(state)[None])
         width = self.agent(weights).slots
         example = Sample(
-            state=state,
+            state=self.game.without_history(state),
             action=jnp.int32(0),
             ended=jnp.bool_(False),
             moves=jnp.zeros(width, np.min_scalar_type(self.game.num_actions)),
@@ -171,13 +172,12 @@ class AlphaZero:
         turns = self._turns
 
         def unpack(sample: Sample, which: Array) -> Batch:
-            board, legal = self.game.observe(sample.state), self.game.legal_actions(sample.state)
-            moves = sample.moves.astype(jnp.int32)
+            board, moves = self.game.observe(sample.state), sample.moves.astype(jnp.int32)
+            # A slot that is left over holds a number past the last action.
+            legal = self.game.legal_actions(sample.state).at[moves].get(mode="fill", fill_value=False)
             if turns:
-                board, legal = turns.observation(which, board), turns.per_action(which, legal)
-                moves = turns.moves(which, moves)
-            policy = jnp.zeros(self.game.num_actions).at[moves].add(sample.policy)
-            return Batch(board, legal, policy, sample.wdl)
+                board, moves = turns.observation(which, board), turns.moves(which, moves)
+            return Batch(board, moves, legal, sample.policy, sample.wdl)
 
         return jax.vmap(unpack)(samples, which)
 
@@ -189,7 +189,8 @@ class AlphaZero:
         def loss(params: Any) -> tuple[Array, tuple[Weights, Metrics]]:
             weights = student.weights | {"params": params}
             prediction, statistics = self.network.train(weights, batch.observations, key)
-            policy = losses.policy_loss(prediction.logits, batch.policy, batch.legal).mean()
+            logits = jnp.take_along_axis(prediction.logits, batch.moves, axis=1, mode="clip")
+            policy = losses.policy_loss(logits, batch.policy, batch.legal).mean()
             value = losses.value_loss(prediction, batch.wdl).mean()
             total = policy + self.optimizer.value_weight * value
             return total, (statistics, {"loss": total, "policy_loss": policy, "value_loss": value})

@@ -15,11 +15,12 @@ class Dense(nn.Module):
     gain: float = 1.0  # Scales the initial weights.
 
     @nn.compact
-    def __call__(self, x: Float[Array, "batch inputs"]) -> Float[Array, "batch features"]:
+    def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch features"]:
         start = nn.initializers.normal(self.gain / x.shape[-1] ** 0.5)
         kernel = self.param("kernel", start, (x.shape[-1], self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        return matmul(x, kernel, self.dtype) + bias[None]
+        rows = matmul(x.reshape(-1, x.shape[-1]), kernel, self.dtype) + bias[None]
+        return rows.reshape(*x.shape[:-1], self.features)
 
 
 class Conv(nn.Module):

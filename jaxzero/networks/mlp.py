@@ -8,12 +8,15 @@ from jaxtyping import Array
 
 from jaxzero.networks.layers import Dense, rms_norm
 
+CELL_FEATURES = 16
+
 
 class ResidualMLP(nn.Module):
     num_actions: int
     width: int
     blocks: int
     dtype: Any = jnp.float32
+    moves_per_cell: int = 0  # 0 if the actions do not follow the board.
 
     @nn.compact
     def __call__(self, observations: Array) -> dict[str, Array]:
@@ -22,6 +25,18 @@ class ResidualMLP(nn.Module):
             hidden = Dense(self.width, self.dtype, name=f"block{block}_in")(rms_norm(x))
             # Squaring lets a unit multiply its inputs, as spotting a line of stones needs.
             x += Dense(self.width, self.dtype, 0.5, name=f"block{block}_out")(nn.relu(hidden) ** 2)
-        # One product serves both heads.
-        heads = Dense(self.num_actions + 3, self.dtype, 0.1, name="head")(rms_norm(x))
-        return {"policy": heads[:, :-3], "wdl": heads[:, -3:]}
+        x = rms_norm(x)
+
+        # With many moves to a cell, each cell gets a few features, and one small layer that all
+        # cells share turns them into logits. Otherwise a logit for each move is the smaller head.
+        policy = []
+        if self.moves_per_cell > CELL_FEATURES:
+            batch, rows, columns, _ = observations.shape
+            features = Dense(rows * columns * CELL_FEATURES, self.dtype, name="cells")(x)
+            features = features.reshape(batch, -1, CELL_FEATURES)
+            logits = Dense(self.moves_per_cell, self.dtype, 0.1, name="cell_head")(features)
+            policy.append(logits.reshape(batch, -1))
+        # One product serves the value and the remaining moves.
+        rest = self.num_actions - sum(part.shape[1] for part in policy)
+        heads = Dense(rest + 3, self.dtype, 0.1, name="head")(x)
+        return {"policy": jnp.hstack([*policy, heads[:, :rest]]), "wdl": heads[:, rest:]}

@@ -15,6 +15,7 @@ class ResNet(nn.Module):
     blocks: int
     dtype: Any = jnp.float32
     axis_name: str | None = None  # The devices whose batch statistics are pooled.
+    moves_per_cell: int = 0  # 0 if the actions do not follow the board.
 
     @nn.compact
     def __call__(
@@ -37,8 +38,14 @@ class ResNet(nn.Module):
             x += branch
         x = activate(x, "trunk_norm")
         value = Dense(self.width, self.dtype, name="value_hidden")(squeeze(x, 1, "value"))
-        policy = squeeze(x, 2, "policy")
-        return {
-            "policy": Dense(self.num_actions, self.dtype, 0.1, name="policy_head")(policy),
-            "wdl": Dense(3, self.dtype, 0.1, name="value_head")(nn.relu(value)),
-        }
+        wdl = Dense(3, self.dtype, 0.1, name="value_head")(nn.relu(value))
+        if not self.moves_per_cell:
+            policy = Dense(self.num_actions, self.dtype, 0.1, name="policy_head")
+            return {"policy": policy(squeeze(x, 2, "policy")), "wdl": wdl}
+
+        # Each cell gives the logits of its own moves, and the whole board those of any others.
+        logits = Dense(self.moves_per_cell, self.dtype, 0.1, name="cell_head")(x).reshape(len(x), -1)
+        if rest := self.num_actions - logits.shape[1]:
+            others = Dense(rest, self.dtype, 0.1, name="policy_head")(x.mean(axis=(1, 2)))
+            logits = jnp.hstack([logits, others])
+        return {"policy": logits, "wdl": wdl}

@@ -18,6 +18,14 @@ ILLEGAL = float(np.finfo(np.float32).min)  # The logit of an illegal move. -inf 
 WIN = 1.0
 
 
+class Listed(NamedTuple):
+    """Stands in for mctx's `prior_logits` where few of the actions are ever legal at once."""
+
+    logits: Float[Array, "*batch slots"]  # ILLEGAL in the slots that are left over.
+    moves: Int[Array, "*batch slots"]  # The action in each slot.
+    complete: Bool[Array, "*batch"]  # Whether every legal move has a slot.
+
+
 class Visit(NamedTuple):
     """What comes up an edge after a simulation. Values are from the side of the child's mover."""
 
@@ -56,14 +64,10 @@ class Node:
     complete: Bool[Array, ""] | None
 
     @classmethod
-    def new(
-        cls, logits: Float[Array, " actions"], value: Array, proofs: bool, slots: int
-    ) -> "Node":
-        """Returns a node just evaluated. With too few slots, it keeps the likeliest moves."""
-        moves = complete = None
-        if slots < len(logits):
-            complete = jnp.sum(logits > ILLEGAL) <= slots
-            logits, moves = jax.lax.top_k(logits, slots)
+    def new(cls, prior: Float[Array, " actions"] | Listed, value: Array, proofs: bool) -> "Node":
+        """Returns a node just evaluated."""
+        logits, moves, complete = prior if isinstance(prior, Listed) else (prior, None, None)
+        logits, slots = logits.astype(value.dtype), len(logits)
         nowhere, zeros = jnp.int32(NOWHERE), jnp.zeros(slots, value.dtype)
         return cls(
             choice=jnp.int32(0),

@@ -15,26 +15,30 @@ import mctx
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxzero.search.node import NOWHERE, ROOT, Node
+from jaxzero.search.node import NOWHERE, ROOT, Listed, Node
 
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
     """Where a node's fields lie in its row. Integers are stored as floats, exact up to 2^24."""
 
-    actions: int
     slots: int
+    listed: bool  # Whether a node lists its moves. Otherwise slot i is action i.
     proofs: bool
     dtype: np.dtype
 
-    def new_nodes(self, logits: Float[Array, "batch actions"], values: Array) -> Node:
-        new = functools.partial(Node.new, proofs=self.proofs, slots=self.slots)
-        return jax.vmap(new)(logits.astype(self.dtype), values.astype(self.dtype))
+    def new_nodes(self, priors: Float[Array, "batch actions"] | Listed, values: Array) -> Node:
+        return jax.vmap(Node.new, (0, 0, None))(priors, values.astype(self.dtype), self.proofs)
+
+    def unused_node(self) -> Node:
+        """Returns a batch of one."""
+        zeros = jnp.zeros((1, self.slots))
+        prior = Listed(zeros, zeros.astype(jnp.int32), jnp.ones(1, bool)) if self.listed else zeros
+        return self.new_nodes(prior, jnp.zeros(1)).replace(visits=jnp.zeros(1, jnp.int32))
 
     @functools.cached_property
     def _fields(self) -> Node:
-        shapes = (jax.ShapeDtypeStruct(shape, self.dtype) for shape in [(1, self.actions), (1,)])
-        return jax.eval_shape(self.new_nodes, *shapes)
+        return jax.eval_shape(self.unused_node)
 
     @functools.cached_property
     def columns(self) -> Node:
@@ -66,13 +70,11 @@ class Trees:
     layout: Layout = dataclasses.field(metadata={"static": True})
 
     @classmethod
-    def plant(
-        cls, root: mctx.RootFnOutput, *, proofs: bool = False, slots: int | None = None
-    ) -> "Trees":
+    def plant(cls, root: mctx.RootFnOutput, *, proofs: bool = False) -> "Trees":
         """Returns trees of one node each. Illegal moves must have the logit `ILLEGAL`."""
-        actions = root.prior_logits.shape[-1]
-        dtype = jnp.promote_types(root.value.dtype, jnp.float32)
-        layout = Layout(actions, min(slots or actions, actions), proofs, dtype)
+        listed = isinstance(root.prior_logits, Listed)
+        slots = (root.prior_logits.logits if listed else root.prior_logits).shape[-1]
+        layout = Layout(slots, listed, proofs, jnp.promote_types(root.value.dtype, jnp.float32))
         rows = layout.pack(layout.new_nodes(root.prior_logits, root.value))
         return cls(rows[:, None], jax.tree.map(lambda x: x[:, None], root.embedding), layout)
 
@@ -168,8 +170,7 @@ class Trees:
         )
 
     def _blank(self) -> Float[Array, " columns"]:
-        node = self.layout.new_nodes(jnp.zeros((1, self.layout.actions)), jnp.zeros(1))
-        return self.layout.pack(node.replace(visits=jnp.zeros_like(node.visits)))[0]
+        return self.layout.pack(self.layout.unused_node())[0]
 
 
 def at(array: Array, *index: Array | int) -> Array:

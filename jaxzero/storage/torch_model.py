@@ -18,6 +18,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+CELL_FEATURES = 16
+
 
 def expected_result(wdl_logits: Tensor) -> Tensor:
     win, _, loss = wdl_logits.softmax(dim=-1).unbind(dim=-1)
@@ -25,13 +27,17 @@ def expected_result(wdl_logits: Tensor) -> Tensor:
 
 
 class ResidualMLP(nn.Module):
-    def __init__(self, shape: list[int], actions: int, width: int, blocks: int) -> None:
+    def __init__(self, shape: list[int], actions: int, per_cell: int, width: int, blocks: int) -> None:
         super().__init__()
         self.blocks = blocks
         self.layers = nn.ModuleDict({"stem": nn.Linear(math.prod(shape), width)})
         for block in range(blocks):
             self.layers[f"block{block}_in"] = nn.Linear(width, width)
             self.layers[f"block{block}_out"] = nn.Linear(width, width)
+        if per_cell > CELL_FEATURES:
+            self.layers["cells"] = nn.Linear(width, shape[0] * shape[1] * CELL_FEATURES)
+            self.layers["cell_head"] = nn.Linear(CELL_FEATURES, per_cell)
+            actions -= shape[0] * shape[1] * per_cell
         self.layers["head"] = nn.Linear(width, actions + 3)
 
     def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
@@ -43,11 +49,15 @@ class ResidualMLP(nn.Module):
             hidden = self.layers[f"block{block}_in"](norm(x)).relu().square()
             x = x + self.layers[f"block{block}_out"](hidden)
         heads = self.layers["head"](norm(x))
-        return heads[:, :-3], expected_result(heads[:, -3:])
+        logits = heads[:, :-3]
+        if "cells" in self.layers:
+            features = self.layers["cells"](norm(x)).unflatten(1, (-1, CELL_FEATURES))
+            logits = torch.cat([self.layers["cell_head"](features).flatten(1), logits], dim=1)
+        return logits, expected_result(heads[:, -3:])
 
 
 class ResNet(nn.Module):
-    def __init__(self, shape: list[int], actions: int, width: int, blocks: int) -> None:
+    def __init__(self, shape: list[int], actions: int, per_cell: int, width: int, blocks: int) -> None:
         super().__init__()
         rows, columns, planes = shape
         self.blocks = blocks
@@ -56,10 +66,13 @@ class ResNet(nn.Module):
             layers[f"{name}_norm"] = nn.BatchNorm2d(width)
             layers[name] = nn.Conv2d(width, width, 3, padding=1, bias=False)
         layers["trunk_norm"] = nn.BatchNorm2d(width)
-        for head, narrow in (("policy", 2), ("value", 1)):
+        for head, narrow in [("value", 1)] if per_cell else [("value", 1), ("policy", 2)]:
             layers[f"{head}_conv"] = nn.Conv2d(width, narrow, 1, bias=False)
             layers[f"{head}_norm"] = nn.BatchNorm2d(narrow)
-        layers["policy_head"] = nn.Linear(2 * rows * columns, actions)
+        if per_cell:
+            layers["cell_head"] = nn.Linear(width, per_cell)
+        if rest := actions - rows * columns * per_cell:
+            layers["policy_head"] = nn.Linear(width if per_cell else 2 * rows * columns, rest)
         layers["value_hidden"] = nn.Linear(rows * columns, width)
         layers["value_head"] = nn.Linear(width, 3)
         self.layers = nn.ModuleDict(layers)
@@ -79,7 +92,12 @@ class ResNet(nn.Module):
             x = x + branch
         x = layers["trunk_norm"](x).relu()
         wdl = layers["value_head"](layers["value_hidden"](squeeze(x, "value")).relu())
-        return layers["policy_head"](squeeze(x, "policy")), expected_result(wdl)
+        if "cell_head" not in layers:
+            return layers["policy_head"](squeeze(x, "policy")), expected_result(wdl)
+        logits = layers["cell_head"](x.permute(0, 2, 3, 1)).flatten(1)
+        if "policy_head" in layers:
+            logits = torch.cat([logits, layers["policy_head"](x.mean(dim=(2, 3)))], dim=1)
+        return logits, expected_result(wdl)
 
 
 def load(folder: str | Path = Path(__file__).parent) -> nn.Module:
@@ -87,9 +105,8 @@ def load(folder: str | Path = Path(__file__).parent) -> nn.Module:
     config = json.loads((Path(folder) / "config.json").read_text())
     network = config["network"]
     kind = {"mlp": ResidualMLP, "resnet": ResNet}[network["name"]]
-    module = kind(
-        config["observation_shape"], config["num_actions"], network["width"], network["blocks"]
-    )
+    sizes = (config[key] for key in ("observation_shape", "num_actions", "moves_per_cell"))
+    module = kind(*sizes, network["width"], network["blocks"])
     module.load_state_dict(load_file(Path(folder) / "model.safetensors"))
     return module.eval()
 

@@ -8,29 +8,41 @@ from typing import Any
 import cyclopts
 import jax
 import pgx
-from race import race
+from race import PGX_NAMES, Side, pgx_random_games, pgx_starts, race
 
 import jaxzero
 from jaxzero.api.bench import record_moves, replay, replay_moves
 
-PGX_NAMES = {"connect4": "connect_four", "tictactoe": "tic_tac_toe"}
-
 
 def replay_in_pgx(env: pgx.Env, moves: jax.Array, keep_all: bool) -> Any:
     view = operator.attrgetter("legal_action_mask", "observation", "rewards", "terminated")
-    starts = jax.vmap(env.init)(jax.random.split(jax.random.key(0), moves.shape[1]))
-    return replay(env.step, view, starts, moves, keep_all)
+    return replay(env.step, view, pgx_starts(env, moves.shape[1]), moves, keep_all)
 
 
-def main(*, batch: tuple[int, ...] = (1, 1024, 4096), rounds: int = 9) -> None:
-    """Both sides replay the same recorded random games, keeping the last outputs, then all."""
-    for (name, pgx_name), size, keep_all in product(PGX_NAMES.items(), batch, (False, True)):
-        game = jaxzero.make(name)
-        ours = functools.partial(replay_moves, game, keep_all=keep_all)
-        theirs = functools.partial(replay_in_pgx, pgx.make(pgx_name), keep_all=keep_all)
-        moves = record_moves(game, size)
-        title = f"{name}, batch {size}, keeping {'all' if keep_all else 'the last'}"
-        race(title, moves.size, ours, theirs, moves, rounds)
+def main(
+    *names: str,
+    batch: tuple[int, ...] = (1, 1024),
+    plies: int = 120,
+    keep_all: bool = False,
+    rounds: int = 9,
+) -> None:
+    """Each side replays random games of its own, since the two number some moves differently.
+
+    Args:
+        names: The games. By default, all that both have.
+        batch: How many games are played side by side.
+        plies: The most moves to replay in each.
+        keep_all: Store every step's outputs. Otherwise each overwrites the last, as in self-play.
+        rounds: How often each side is timed.
+    """
+    for name, size in product(names or PGX_NAMES, batch):
+        game, env = jaxzero.make(name), pgx.make(PGX_NAMES[name])
+        moves = record_moves(game, size, plies)
+        pgx_moves = pgx_random_games(env, size, len(moves))[1]
+        jax.clear_caches()  # So that compiling includes tracing.
+        ours = Side(functools.partial(replay_moves, game, keep_all=keep_all), moves, moves.size)
+        theirs = Side(functools.partial(replay_in_pgx, env, keep_all=keep_all), pgx_moves, moves.size)
+        race(f"{name}, batch {size}", ours, theirs, rounds)
 
 
 if __name__ == "__main__":

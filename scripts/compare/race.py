@@ -1,28 +1,56 @@
-"""Times jaxzero and a peer in turn, on the same input."""
+"""Times jaxzero and a peer in turn, on like input."""
 
 import statistics
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import pgx
 
 from jaxzero.api.bench import compile_timed, time_in_turn
 
+PGX_NAMES = {
+    "tictactoe": "tic_tac_toe",
+    "connect4": "connect_four",
+    "othello": "othello",
+    "hex": "hex",
+    "go9": "go_9x9",
+    "go19": "go_19x19",
+    "chess": "chess",
+}
 
-def race(
-    title: str,
-    count: int,
-    ours: Callable[[Any], Any],
-    theirs: Callable[[Any], Any],
-    argument: Any,
-    rounds: int,
-) -> None:
-    """Prints each side's median rate of `count` things a call, and the ratios round by round."""
-    calls, compiling = zip(*(compile_timed(side, argument) for side in (ours, theirs)), strict=True)
+
+def pgx_starts(env: pgx.Env, batch: int) -> pgx.State:
+    return jax.vmap(env.init)(jax.random.split(jax.random.key(0), batch))
+
+
+def pgx_random_games(env: pgx.Env, batch: int, plies: int) -> tuple[pgx.State, jax.Array]:
+    """Returns where random games lead, and their moves."""
+
+    def move(states: pgx.State, key: jax.Array) -> tuple[pgx.State, jax.Array]:
+        actions = jax.random.categorical(key, jnp.log(states.legal_action_mask))
+        return jax.vmap(env.step)(states, actions), actions
+
+    return jax.lax.scan(move, pgx_starts(env, batch), jax.random.split(jax.random.key(1), plies))
+
+
+class Side(NamedTuple):
+    function: Callable[[Any], Any]
+    argument: Any
+    count: int  # Of the things that one call does.
+
+
+def race(title: str, ours: Side, theirs: Side, rounds: int) -> None:
+    """Prints each side's median rate, and the ratios round by round."""
+    calls, compiling = zip(*(compile_timed(*side[:2]) for side in (ours, theirs)), strict=True)
     times = time_in_turn(list(calls), rounds, least=0.3)
-    ratios = [peer / own for own, peer in zip(*times, strict=True)]
-    own_rate, peer_rate = (count / statistics.median(side) for side in times)
+    rates = [[side.count / t for t in ts] for side, ts in zip((ours, theirs), times, strict=True)]
+    ratios = [own / peer for own, peer in zip(*rates, strict=True)]
+    own_rate, peer_rate = map(statistics.median, rates)
     print(
         f"{title:<40} {own_rate:>11,.0f}/s against {peer_rate:>10,.0f}/s  "
         f"{statistics.median(ratios):5.1f}x ({min(ratios):.1f} to {max(ratios):.1f})  "
-        f"compiling {compiling[0]:.1f} s against {compiling[1]:.1f} s",
+        f"compiling {compiling[0]:.2f} s against {compiling[1]:.2f} s",
         flush=True,
     )

@@ -8,7 +8,7 @@ import cyclopts
 import jax
 import jax.numpy as jnp
 import mctx
-from race import race
+from race import Side, race
 
 from jaxzero.search import gumbel_policy, puct_policy
 
@@ -49,7 +49,7 @@ def main(
         for name, policies in POLICIES.items():
             ours, theirs = (functools.partial(search, p, count, batch=batch) for p in policies)
             title = f"{name}, {count} x {batch}, {actions} actions"
-            race(title, count * batch, ours, theirs, table, rounds)
+            race(title, Side(ours, table, count * batch), Side(theirs, table, count * batch), rounds)
 
 
 if __name__ == "__main__":
