@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import mctx
+import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jaxzero.games import Game, State
@@ -13,6 +14,9 @@ from jaxzero.games.batch import choose_rows, play_moves
 from jaxzero.networks import Network, Weights
 from jaxzero.search import ILLEGAL, SearchResult, SearchSettings, Trees, kept_nodes, search
 from jaxzero.search.node import NOWHERE, ROOT, Listed
+
+_CPU_SLOTS = 2**19  # About 15 MB of trees.
+_CPU_LEAST = 32  # Positions. With fewer, the network would be the slower for it.
 
 
 class Position(NamedTuple):
@@ -58,8 +62,24 @@ class Agent:
     @jax.jit
     def think(self, key: PRNGKeyArray, states: State) -> SearchResult:
         """Searches each of a batch of positions from scratch."""
-        trees = self._plant(states)
-        return self.choose(jax.random.split(key, len(trees.rows)), trees)[0]
+
+        def search_all(job: tuple[PRNGKeyArray, State]) -> SearchResult:
+            return self.choose(job[0], self._plant(job[1]))[0]
+
+        batch = len(jax.tree.leaves(states)[0])
+        job, parts = (jax.random.split(key, batch), states), self._parts(batch)
+        if parts == 1:
+            return search_all(job)
+        rows = np.minimum(np.arange(batch + -batch % parts), batch - 1).reshape(parts, -1)
+        results = jax.lax.map(search_all, jax.tree.map(lambda x: x[rows], job))
+        return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:batch], results)
+
+    def _parts(self, batch: int) -> int:
+        """A CPU searches a large batch in parts, which use the same memory while it is in cache."""
+        if jax.default_backend() != "cpu" or self.settings.backend == "mctx":
+            return 1
+        fitting = _CPU_SLOTS // ((self.settings.simulations + 1) * self.slots)
+        return -(-batch // (1 << max(fitting, _CPU_LEAST).bit_length() - 1))
 
     def start(self, states: State) -> Trees:
         return self._plant(states).grow(max(self._kept - 1, 0))

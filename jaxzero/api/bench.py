@@ -51,15 +51,20 @@ def _starts(game: Game, batch: int) -> State:
     return jax.vmap(game.init)(jax.random.split(jax.random.key(0), batch))
 
 
-def record_moves(game: Game, batch: int, longest: int = 200) -> Int[Array, "time batch"]:
-    """Returns the moves of random games, so that choosing them is not what gets timed."""
+def random_games(game: Game, batch: int, longest: int) -> tuple[State, Int[Array, "time batch"]]:
+    """Returns where random games lead, and their moves."""
 
     def move(states: State, key: PRNGKeyArray) -> tuple[State, Array]:
         actions = random_actions(game, key, states)
         return jax.vmap(game.step)(states, actions), actions
 
     keys = jax.random.split(jax.random.key(1), min(game.max_steps, longest))
-    return jax.lax.scan(move, _starts(game, batch), keys)[1]
+    return jax.lax.scan(move, _starts(game, batch), keys)
+
+
+def record_moves(game: Game, batch: int, longest: int = 200) -> Int[Array, "time batch"]:
+    """Returns the moves of random games, so that choosing them is not what gets timed."""
+    return random_games(game, batch, longest)[1]
 
 
 def replay(

@@ -40,8 +40,11 @@ def play_moves(game: Game, states: State, actions: Int[Array, " batch"]) -> Tran
 
 def nth_legal_action(game: Game, state: State, fraction: Float[Array, ""]) -> Int[Array, ""]:
     """Returns the legal move that lies `fraction`, in [0, 1), of the way through them."""
-    seen = jnp.cumsum(game.legal_actions(state))
-    return jnp.argmax(seen > jnp.floor(fraction * seen[-1]).astype(seen.dtype))
+    listed = game.max_legal_actions < game.num_actions
+    moves = game.list_actions(state) if listed else jnp.arange(game.num_actions)
+    seen = jnp.cumsum(moves < game.num_actions if listed else game.legal_actions(state))
+    chosen = moves[jnp.argmax(seen > jnp.floor(fraction * seen[-1]).astype(seen.dtype))]
+    return jnp.minimum(chosen, game.num_actions - 1)
 
 
 def random_actions(game: Game, key: PRNGKeyArray, states: State) -> Int[Array, " batch"]:

@@ -128,17 +128,27 @@ def unpack(boards: Sequence[Bitboard], bits: Int[np.ndarray, "*cells"]) -> Bool[
 
 
 def pack(mask: Bool[Array, " bits"]) -> UInt32[Array, " words"]:
-    bits = jnp.pad(mask, (0, -len(mask) % WORD)).reshape(-1, WORD)
-    weighted = bits * (1 << np.arange(WORD, dtype=np.uint32))[None]
-    return jax.lax.reduce(weighted, np.uint32(0), jax.lax.bitwise_or, [1])
+    def join(bits: Array) -> Array:
+        weighted = bits * (1 << np.arange(WORD, dtype=np.uint32))[None]
+        return jax.lax.reduce(weighted, np.uint32(0), jax.lax.bitwise_or, [1])
+
+    return unfused(join, jnp.pad(mask, (0, -len(mask) % WORD)).reshape(-1, WORD))
 
 
 def set_bits(words: UInt32[Array, " words"], count: int) -> Int[Array, " count"]:
     """Lists the first `count` bits that are set. Past the last, entries lie beyond all words."""
     sizes = jax.lax.population_count(words).astype(jnp.int32)
-    ends, wanted = jnp.cumsum(sizes), jnp.arange(count)
-    index = jnp.searchsorted(ends, wanted, side="right", method="scan_unrolled")
-    word, skip = words[index], wanted - (ends - sizes)[index]
+    wanted = jnp.arange(count)
+    if len(words) <= 8:
+        index, word, skip = jnp.zeros_like(wanted), words[0], wanted
+        for place in range(len(words)):
+            beyond = (index == place) & (skip >= sizes[place])
+            index, skip = index + beyond, skip - beyond * sizes[place]
+            word = jnp.where(beyond, words[min(place + 1, len(words) - 1)], word)
+    else:
+        ends = jnp.cumsum(sizes)
+        index = jnp.cumsum(jnp.zeros_like(wanted).at[ends].add(1, mode="drop"))
+        word, skip = words[index], wanted - (ends - sizes)[index]
     # Halve the word five times, keeping the half that holds the wanted bit.
     bit = index * WORD
     for half in (16, 8, 4, 2, 1):

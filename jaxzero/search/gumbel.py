@@ -6,7 +6,7 @@ See "Policy improvement by planning with Gumbel" (Danihelka and others, 2022).
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,24 @@ from jaxzero.search.node import ILLEGAL, ROOT, Node
 from jaxzero.search.result import SearchResult, conclude
 from jaxzero.search.settings import SearchSettings
 from jaxzero.search.tree import Trees
-from jaxzero.search.walk import Expand, each, simulate
+from jaxzero.search.walk import Expand, each, likeliest, simulate
+
+
+_MANY = 32  # Games, and moves in each.
+
+
+class Round(NamedTuple):
+    """Any of these may be traced."""
+
+    width: Any  # How many root moves are still in the running.
+    start: Any  # The first node that it may fill.
+    spent: Any  # Its simulations.
+
+
+def _repeat(count: Any, step: Callable[[Any, Trees], Trees], trees: Trees) -> Trees:
+    """A loop, unless it is known to run once: then `step` gets a plain 0."""
+    once = isinstance(count, int) and count == 1
+    return step(0, trees) if once else jax.lax.fori_loop(0, count, step, trees)
 
 
 def halving_rounds(considered: int, budget: Any) -> list[tuple[int, Any]]:
@@ -57,13 +74,12 @@ def gumbel_search(
     slots, transform = trees.layout.slots, qtransform(settings)
     noise = settings.gumbel_scale * jax.vmap(lambda key: jax.random.gumbel(key, (slots,)))(keys)
     reused = trees.roots.child_visits
+    shallow = trees.capacity == 1 and is_one_wave(settings, slots)  # No search will ever descend.
 
     def improved_logits(node: Node) -> Float[Array, " slots"]:
         return jnp.where(node.open_slots(), node.logits + transform(node.alone(), ROOT), ILLEGAL)
 
     def select(node: Node) -> Array:
-        if trees.capacity == 1 and is_one_wave(settings, slots):
-            return node.choice  # No search will ever descend through these nodes.
         shunned = jnp.where(node.open_slots(), 0.0, -1e9)
         return mctx.gumbel_muzero_interior_action_selection(
             None, node.alone(), ROOT, 1, qtransform=lambda *at: transform(*at) + shunned
@@ -75,28 +91,49 @@ def gumbel_search(
         running = root.open_slots() & (visits == jnp.max(visits))
         return jnp.where(running, noise + improved_logits(root), -jnp.inf)
 
-    def wave(width: int, start: Any, end: Any, index: Any, trees: Trees) -> Trees:
-        scores, chosen = jax.lax.top_k(each(survivors, trees.roots, noise, reused), width)
-        first_free = start + index * width
-        return simulate(
-            trees,
-            chosen,
-            (scores > -jnp.inf) & (first_free + jnp.arange(width) < end),
-            select=select,
-            expand=expand,
-            first_free=first_free,
-            # The first wave from a bare root cannot go deeper, and saying so drops both loops.
-            max_depth=1 if isinstance(first_free, int) and first_free == 1 else None,
-        )
+    def run_wave(lanes: int, most: int, turn: Round, index: Any, trees: Trees) -> Trees:
+        """Sends a simulation through each survivor, `lanes` at a time. There are `most` at most."""
+        scores, chosen = jax.lax.top_k(each(survivors, trees.roots, noise, reused), most)
+        first_free = turn.start + index * turn.width
+        room = jnp.minimum(turn.width, turn.start + turn.spent - first_free)
+        active = (scores > -jnp.inf) & (jnp.arange(most) < room)[None]
+        padded = [jnp.pad(x, [(0, 0), (0, -most % lanes)]) for x in (chosen, active)]
 
-    start, grown = trees.capacity, trees.grow(settings.simulations)
+        def run_lanes(part: Any, trees: Trees) -> Trees:
+            return simulate(
+                trees,
+                *(jax.lax.dynamic_slice_in_dim(x, part * lanes, lanes, axis=1) for x in padded),
+                select=select,
+                expand=expand,
+                first_free=first_free + part * lanes,
+                # The first wave from a bare root cannot go deeper, and saying so drops both loops.
+                max_depth=1 if isinstance(first_free, int) and first_free == 1 else None,
+                select_first=(lambda node: node.choice) if shallow else likeliest,
+            )
+
+        return _repeat(1 if lanes == most else -(-room // lanes), run_lanes, trees)
+
+    def run_round(lanes: int, most: int, turn: Round, trees: Trees) -> Trees:
+        waves = -(-turn.spent // turn.width)
+        return _repeat(waves, functools.partial(run_wave, lanes, most, turn), trees)
+
+    rounds, start = [], trees.capacity
     for width, spent in halving_rounds(first_width(settings, slots), budget):
-        one_wave, waves = functools.partial(wave, width, start, start + spent), -(-spent // width)
-        if isinstance(waves, int) and waves <= 1:
-            grown = one_wave(0, grown) if waves else grown
-        else:
-            grown = jax.lax.fori_loop(0, waves, one_wave, grown)
+        if not isinstance(spent, int) or spent:
+            rounds.append(Round(width, start, spent))
         start += spent
+    grown = trees.grow(settings.simulations)
+    # Each width is a copy of the game, the network and the walk to compile. A CPU with many large
+    # games gains little from wide waves, so there all but a lone first wave share one loop.
+    apart = len(rounds)
+    if jax.default_backend() == "cpu" and min(len(keys), slots) >= _MANY:
+        apart = int(isinstance(budget, int) and rounds[0].spent <= rounds[0].width)
+    for turn in rounds[:apart]:
+        grown = run_round(turn.width, turn.width, turn, grown)
+    if shared := rounds[apart:]:
+        run = functools.partial(run_round, min(2, shared[0].width), shared[0].width)
+        table = Round(*map(jnp.array, zip(*shared, strict=True)))
+        grown = jax.lax.scan(lambda trees, turn: (run(turn, trees), None), grown, table)[0]
 
     def decide(root: Node, noise: Array, reused: Array) -> SearchResult:
         slot = jnp.argmax(survivors(root, noise, reused))

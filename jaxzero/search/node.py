@@ -18,6 +18,14 @@ ILLEGAL = float(np.finfo(np.float32).min)  # The logit of an illegal move. -inf 
 WIN = 1.0
 
 
+def first_largest(scores: Float[Array, " slots"]) -> Int[Array, ""]:
+    """`argmax`, which on a CPU has no vector form, as two reductions that do."""
+    if len(scores) < 32:
+        return jnp.argmax(scores)
+    from_end = jnp.arange(len(scores) - 1, -1, -1, dtype=scores.dtype)
+    return len(scores) - 1 - jnp.max((scores == jnp.max(scores)) * from_end).astype(jnp.int32)
+
+
 class Listed(NamedTuple):
     """Stands in for mctx's `prior_logits` where few of the actions are ever legal at once."""
 

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import mctx
 from jaxtyping import Array, Bool, Int
 
-from jaxzero.search.node import NOWHERE, ROOT, Node, Visit
+from jaxzero.search.node import NOWHERE, ROOT, Node, Visit, first_largest
 from jaxzero.search.tree import Trees, at, put
 
 # Picks the slot to visit next at a node below the root.
@@ -35,6 +35,11 @@ class Place(NamedTuple):
     depth: Int[Array, " lanes"]  # 0 at the root.
 
 
+def likeliest(node: Node) -> Int[Array, ""]:
+    """Where Gumbel and PUCT both go first, with no values to tell moves apart."""
+    return first_largest(node.logits)
+
+
 def simulate(
     trees: Trees,
     slots: Int[Array, "batch width"],
@@ -44,15 +49,19 @@ def simulate(
     expand: Expand,
     first_free: Array | int,
     max_depth: int | None = None,
+    select_first: Select = likeliest,
 ) -> Trees:
-    """Runs a simulation through each active root slot. Column i may fill node `first_free + i`."""
+    """Runs a simulation through each active root slot. Column i may fill node `first_free + i`.
+
+    `select_first` stands in for `select` at a node that has no visits below it yet.
+    """
     game, column = jnp.indices(slots.shape).reshape(2, -1)
     place, slot = Place(game, jnp.full_like(game, ROOT), jnp.zeros_like(game)), slots.ravel()
     deep = not isinstance(max_depth, int) or max_depth > 1
     if deep:
         place, slot = _descend(trees, place, slot, active.ravel(), max_depth)
     trees, visit = _expand(
-        trees, place, slot, active.ravel(), first_free + column, expand, select, max_depth
+        trees, place, slot, active.ravel(), first_free + column, expand, select_first, max_depth
     )
     if deep:
         trees, visit = _back_up(trees, place, visit, select)

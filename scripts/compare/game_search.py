@@ -17,7 +17,7 @@ from race import PGX_NAMES, Side, pgx_random_games, race
 
 import jaxzero
 from jaxzero.agents import Agent
-from jaxzero.api.bench import record_moves
+from jaxzero.api.bench import random_games
 from jaxzero.networks import Network
 from jaxzero.search import SearchSettings
 
@@ -46,9 +46,7 @@ def our_search(name: str, method: str, simulations: int, batch: int, plies: int)
         method=method, simulations=simulations, proofs=False, reuse=False, **like_mctx
     )
     agent = Agent({}, game, Network(Table(game.num_actions), game.num_actions), settings)
-    states = jax.vmap(game.init)(jax.random.split(KEY, batch))
-    step = jax.jit(jax.vmap(game.step))
-    states = functools.reduce(step, record_moves(game, batch, plies), states)
+    states = random_games(game, batch, plies)[0]
     visits = int(agent.think(KEY, states).visits.sum())
     return Side(functools.partial(agent.think, KEY), states, visits)
 

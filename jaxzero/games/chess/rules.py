@@ -121,9 +121,9 @@ class ChessRules(Duel):
 
     def list_actions(self, state: Position) -> Int[Array, " slots"]:
         bits = set_bits(jnp.concatenate(self._origins(state).words), self.max_legal_actions + 1)
-        word = bits // WORD
-        origin = word // KINDS * WORD + bits % WORD
-        return jnp.minimum(origin * KINDS + word % KINDS, self.num_actions)
+        word, bit = bits >> 5, bits & WORD - 1  # The top half of the board comes first.
+        actions = bit * KINDS + word + (word >= KINDS) * (WORD - 1) * KINDS
+        return jnp.where(word < 2 * KINDS, actions, self.num_actions)
 
     def observe(self, state: Position) -> Float[Array, "8 8 16"]:
         """Six planes for each side's pieces, then castling, en passant, repetition and the clock."""
