@@ -26,3 +26,7 @@ def tiny_run(tmp_path_factory):
     out = tmp_path_factory.mktemp("runs") / "tiny"
     jaxzero.train("connect4", out=out, iterations=6, overrides=TINY, devices=1)
     return out
+
+
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="Play more games against referees.")

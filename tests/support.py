@@ -17,6 +17,8 @@ from jaxzero.search import PlaySettings
 REPOSITORY = Path(__file__).parents[1]
 NIM = f"{REPOSITORY / 'examples' / 'nim.py'}:Nim"
 TINY_NET = f"{REPOSITORY / 'examples' / 'nim.py'}:TinyNet"
+SQUARES = f"{REPOSITORY / 'examples' / 'squares.py'}:Squares"
+BREAKTHROUGH = f"{REPOSITORY / 'examples' / 'breakthrough.py'}:Breakthrough"
 TINY = {
     "network.width": 16,
     "network.blocks": 1,

@@ -57,29 +57,39 @@ class Agent:
 
     @jax.jit
     def _act(self, key: PRNGKeyArray, states: State) -> Array:
-        return self.think(key, states).action
+        # A finished game has only left-over slots, whose number is no action.
+        return jnp.minimum(self.think(key, states).action, self.game.num_actions - 1)
 
     @jax.jit
     def think(self, key: PRNGKeyArray, states: State) -> SearchResult:
-        """Searches each of a batch of positions from scratch."""
+        """Searches each of a batch of positions from scratch. Finished games get no answer."""
 
+        @jax.jit
         def search_all(job: tuple[PRNGKeyArray, State]) -> SearchResult:
             return self.choose(job[0], self._plant(job[1]))[0]
 
         batch = len(jax.tree.leaves(states)[0])
-        job, parts = (jax.random.split(key, batch), states), self._parts(batch)
-        if parts == 1:
+        job, size = (jax.random.split(key, batch), states), self._part_size(batch)
+        if size == batch:
             return search_all(job)
-        rows = np.minimum(np.arange(batch + -batch % parts), batch - 1).reshape(parts, -1)
-        results = jax.lax.map(search_all, jax.tree.map(lambda x: x[rows], job))
-        return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:batch], results)
 
-    def _parts(self, batch: int) -> int:
+        def search_part(job: tuple[PRNGKeyArray, State]) -> SearchResult:
+            blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(search_all, job))
+            over = jax.vmap(self.game.is_terminal)(job[1]).all()
+            return jax.lax.cond(over, lambda _: blank, search_all, job)
+
+        # Finished games go last, so that late in a match most parts are skipped.
+        order = jnp.argsort(jax.vmap(self.game.is_terminal)(states))
+        rows = order[np.minimum(np.arange(batch + -batch % size), batch - 1).reshape(-1, size)]
+        results = jax.lax.map(search_part, jax.tree.map(lambda x: x[rows], job))
+        return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[jnp.argsort(order)], results)
+
+    def _part_size(self, batch: int) -> int:
         """A CPU searches a large batch in parts, which use the same memory while it is in cache."""
         if jax.default_backend() != "cpu" or self.settings.backend == "mctx":
-            return 1
+            return batch
         fitting = _CPU_SLOTS // ((self.settings.simulations + 1) * self.slots)
-        return -(-batch // (1 << max(fitting, _CPU_LEAST).bit_length() - 1))
+        return min(batch, 1 << max(fitting, _CPU_LEAST).bit_length() - 1)
 
     def start(self, states: State) -> Trees:
         return self._plant(states).grow(max(self._kept - 1, 0))
@@ -110,7 +120,11 @@ class Agent:
     @property
     def slots(self) -> int:
         stock = self.settings.backend == "mctx"
-        return self.game.num_actions if stock else min(self.game.max_legal_actions, self.game.num_actions)
+        return (
+            self.game.num_actions
+            if stock
+            else min(self.game.max_legal_actions, self.game.num_actions)
+        )
 
     @property
     def _kept(self) -> int:

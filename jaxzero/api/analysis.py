@@ -37,8 +37,8 @@ def analyze(
         return rules.format_move(state, action) if isinstance(rules, Notation) else str(action)
 
     slots = zip(found.moves.tolist(), found.visits.tolist(), found.qvalues.tolist(), strict=True)
-    slots = (slot for slot in slots if slot[0] < rules.num_actions and legal[slot[0]])
-    ranked = sorted(slots, key=lambda s: (s[0] == found.action, s[1], prior[s[0]]), reverse=True)
+    used = (slot for slot in slots if slot[0] < rules.num_actions and legal[slot[0]])
+    ranked = sorted(used, key=lambda s: (s[0] == found.action, s[1], prior[s[0]]), reverse=True)
     return {
         "best": name(int(found.action)),
         "value": float(found.action_value),

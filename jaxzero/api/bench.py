@@ -11,8 +11,9 @@ import jax.numpy as jnp
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from jaxzero.agents import Agent
-from jaxzero.api.config import Config, Flat, read_source
-from jaxzero.api.parts import Named, make_learner, observation_of
+from jaxzero.api.config import Flat, read_source
+from jaxzero.api.parts import Named, check_searchable, make_learner, observation_of
+from jaxzero.api.sizing import new_config
 from jaxzero.games import Game, State
 from jaxzero.games.batch import random_actions
 from jaxzero.learners import AlphaZero
@@ -115,17 +116,18 @@ def bench_games(game: Game) -> list[Flat]:
 
 
 class _Trivial(nn.Module):
-    """One fixed linear map, so that what is timed is the search and the rules."""
+    """Two thin linear maps, so that what is timed is the search and the rules."""
 
     num_actions: int
 
     @nn.compact
     def __call__(self, observations: Array) -> tuple[Array, Array]:
-        heads = nn.Dense(self.num_actions + 1)(observations.reshape(len(observations), -1))
-        return heads[:, 1:], jnp.tanh(heads[:, 0])
+        features = nn.Dense(4)(observations.reshape(len(observations), -1))
+        return nn.Dense(self.num_actions)(features), jnp.tanh(features[:, 0])
 
 
-def bench_search(game: Game) -> list[Flat]:
+def bench_search(game: Game, name: str) -> list[Flat]:
+    check_searchable(game, name)
     network = Network(_Trivial(game.num_actions), game.num_actions)
     key, shape = jax.random.key(0), observation_of(game).shape
     weights = network.init(key, jnp.zeros(shape))
@@ -138,18 +140,18 @@ def bench_search(game: Game) -> list[Flat]:
             about | {"batch": batch}, "simulations", batch * simulations, Agent.act, *arguments
         )
 
-    sizes = [(1024, 4), (1024, 32), (1024, 200), (1, 800)]
+    many = 1024 if game.max_legal_actions < 100 else 256
+    sizes = [(many, 4), (many, 32), (many, 200), (1, 800)]
     return [rate(method, *size) for method in ("gumbel", "puct") for size in sizes]
 
 
 def bench_train(source: str, overrides: Flat, devices: int | None) -> list[Flat]:
     """Times a config's iteration, and beside it the same network and optimizer work alone."""
     chosen = mesh.pick_devices(devices)
-    asked = read_source(source, "cpu" if chosen[0].platform == "cpu" else "gpu") | overrides
-    config, named = (
-        Config.from_flat(asked),
-        Named(asked.get("game.name"), asked.get("network.name")),
-    )
+    profile = "cpu" if chosen[0].platform == "cpu" else "gpu"
+    asked = read_source(source, profile) | overrides
+    config = new_config(source, asked | {"profile": profile})
+    named = Named(asked.get("game.name"), asked.get("network.name"))
     learner = make_learner(config, named.make_game(config), named)
     program = mesh.Program(learner, chosen, 0)
     state, began = program.init(), time.perf_counter()

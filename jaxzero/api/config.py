@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypeAlias
 from flax import traverse_util
 from pydantic import Field, model_validator
 
-from jaxzero.api.user_code import is_user_code
+from jaxzero.api.user_code import is_pgx_name, is_user_code
 from jaxzero.errors import UsageError, suggest, unknown
 from jaxzero.games import GAMES
 from jaxzero.learners.actor import SelfPlaySettings
@@ -98,11 +98,16 @@ def is_file_name(source: str) -> bool:
     return Path(source).suffix.lower() in (".toml", ".json")
 
 
+def is_bare_game(source: str) -> bool:
+    """Says whether a source names a game that has no config."""
+    return is_user_code(source) or is_pgx_name(source)
+
+
 def read_source(source: str, profile: str) -> Flat:
     """Reads a shipped config, a TOML or JSON file, or the defaults for a game."""
     shipped = shipped_configs()
-    if is_user_code(source):
-        tables = {"game": source}
+    if is_bare_game(source):
+        tables = {"game": source if is_user_code(source) else "".join(source.lower().split())}
     elif is_file_name(source):
         tables = _read_file(Path(source))
     elif source.lower() in shipped:

@@ -1,24 +1,30 @@
 """From a game's name to the game."""
 
 import dataclasses
+import functools
 import inspect
 from typing import Any
 
 import jax
 import pydantic
 
-from jaxzero.api.user_code import import_class, is_user_code, name_of
+from jaxzero.api.user_code import import_class, is_pgx_name, is_user_code, name_of
 from jaxzero.errors import UsageError, unknown
 from jaxzero.games import GAMES, Game, State
+from jaxzero.games.from_pgx import PgxGame, is_pgx_env
 from jaxzero.games.notation import notation_of
 from jaxzero.games.perft import perft as count_sequences
 from jaxzero.settings import explain
 
 
 def make(name: str, **options: Any) -> Game:
-    """Returns a built-in game, or the user's own for a name like "my_game.py:MyGame"."""
+    """Returns a built-in game, pgx's for "pgx:ID", or the user's own for "my_game.py:MyGame"."""
+    if is_pgx_name(name):
+        for option in options:
+            raise UsageError(f"{name} takes no options, so not {option!r}.")
+        return _from_pgx(name.partition(":")[2].strip().lower())
     if is_user_code(name):
-        kind = import_class(name, Game)
+        kind = import_class(name, Game, also=is_pgx_env)
     elif name.strip().lower() in GAMES:
         kind = GAMES[name.strip().lower()]
     else:
@@ -29,15 +35,33 @@ def make(name: str, **options: Any) -> Game:
     for option in options.keys() - known:
         raise unknown(f"option of {name}:", option, known)
     if not options or not dataclasses.is_dataclass(kind):
-        return kind(**options)
+        return as_game(kind(**options))
     try:
-        return pydantic.TypeAdapter(kind).validate_python(options)
+        return as_game(pydantic.TypeAdapter(kind).validate_python(options))
     except pydantic.ValidationError as error:
         raise explain(error, known) from None
 
 
+@functools.cache
+def _from_pgx(env_id: str) -> Game:
+    try:
+        import pgx
+    except ImportError:
+        raise UsageError(f"pgx:{env_id} needs pgx. Install it with: pip install pgx") from None
+    if env_id not in pgx.available_envs():
+        raise unknown("pgx game", env_id, pgx.available_envs())
+    return PgxGame(pgx.make(env_id), f"pgx:{env_id}")
+
+
+def as_game(thing: Any) -> Any:
+    """Wraps a `pgx.Env`, and leaves anything else as it is."""
+    return PgxGame(thing) if is_pgx_env(type(thing)) else thing
+
+
 def describe_game(game: Game) -> dict[str, Any]:
     """Returns the config keys that name a game object, and its plain options."""
+    if isinstance(game, PgxGame):
+        return {"game.name": game.name or name_of(game.env)}
     built_in = {kind: name for name, kind in GAMES.items()}
     fields: dict[str, Any] = vars(game) if dataclasses.is_dataclass(game) else {}
     return {"game.name": built_in.get(type(game), name_of(game))} | {

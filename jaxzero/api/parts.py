@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxzero.api.config import Config, PlayerConfig
-from jaxzero.api.games import make
+from jaxzero.api.games import as_game, make
 from jaxzero.api.user_code import import_class, is_user_code
 from jaxzero.errors import UsageError, unknown
 from jaxzero.games import CellMoves, Game
@@ -43,7 +43,7 @@ class Named:
 
     def make_game(self, config: PlayerConfig) -> Game:
         game = self._resolve("game", config.game.name)
-        return make(game, **config.game.options) if isinstance(game, str) else game
+        return make(game, **config.game.options) if isinstance(game, str) else as_game(game)
 
     def make_network(self, config: PlayerConfig, game: Game, **offered: Any) -> Network:
         """`offered` are arguments, such as dtype, for a module that has fields of those names."""
@@ -101,11 +101,22 @@ def weight_shapes(game: Game, network: Network) -> Weights:
     return weights
 
 
-def make_learner(config: Config, game: Game, named: Named) -> AlphaZero:
-    if game.num_players != 2:
+def check_searchable(game: Game, name: str) -> None:
+    faults = {
+        "chance": game.has_chance,
+        "hidden information": game.has_hidden_information,
+        f"{game.num_players} player{'s' * (game.num_players != 1)}": game.num_players != 2,
+    }
+    if found := [fault for fault, present in faults.items() if present]:
         raise UsageError(
-            f"AlphaZero needs two players, and {config.game.name} has {game.num_players}."
+            f"{name} has {' and '.join(found)}. AlphaZero needs two players who see everything, "
+            "and moves whose results are certain: its search takes the position to be the whole "
+            "truth, and one side's gain to be the other's loss."
         )
+
+
+def make_learner(config: Config, game: Game, named: Named) -> AlphaZero:
+    check_searchable(game, config.game.name)
     precision = config.network.precision
     dtype = fastest_dtype() if precision == "auto" else jnp.dtype(precision)
     return AlphaZero(

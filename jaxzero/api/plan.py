@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from jaxzero.api.config import Config, Flat, is_file_name, read_source
+from jaxzero.api.sizing import new_config
 from jaxzero.errors import UsageError
+from jaxzero.games import Game
 from jaxzero.storage import RunFolder
 
 DEFAULT_CONFIG = "connect4"
@@ -40,7 +42,12 @@ class Plan:
 
 
 def plan(
-    source: str | None, overrides: Flat, out: Path | None, profile: str, init_from: str | None
+    source: str | None,
+    overrides: Flat,
+    out: Path | None,
+    profile: str,
+    init_from: str | None,
+    game: str | Game | None,
 ) -> Plan:
     """Writes nothing. `profile` is the one that suits this machine."""
     name = source or DEFAULT_CONFIG
@@ -49,7 +56,7 @@ def plan(
     folder.check_usable()
     if not folder.can_resume():
         asked = {"profile": profile} | read_source(name, profile) | overrides
-        return Plan(folder, Config.from_flat(asked), name, asked, None)
+        return Plan(folder, new_config(name, asked, game), name, asked, None)
 
     began_from, stored = read_stored(folder)
     # A shipped config may have changed since the run began; a file is the user's to change.

@@ -13,13 +13,12 @@ from jaxzero.agents import Agent
 from jaxzero.api import players
 from jaxzero.api.config import Config, Flat, flatten
 from jaxzero.api.evaluation import Yardstick
-from jaxzero.api.games import describe_game
+from jaxzero.api.games import as_game, describe_game
 from jaxzero.api.parts import Named, make_learner, weight_shapes
 from jaxzero.api.plan import plan
 from jaxzero.api.user_code import is_user_code, name_of
 from jaxzero.errors import UsageError
 from jaxzero.games import Game
-from jaxzero.games.check import check_game
 from jaxzero.learners import AlphaZero
 from jaxzero.networks import Weights
 from jaxzero.runs import loop, mesh
@@ -60,7 +59,8 @@ def train(
     """Trains a player, or resumes the run that `out` holds.
 
     Args:
-        config: A shipped config's name, a TOML or JSON file, or a game. The default is connect4.
+        config: A shipped config's name, a TOML or JSON file, or a game, which may be a
+            `pgx.Env`. The default is connect4.
         out: The run's folder. The default is named from the config, overrides and seed.
         minutes: The run's total time, compiling included.
         iterations: The run's total iterations. Either budget replaces the config's.
@@ -79,11 +79,13 @@ def train(
         The last metrics row, with "out", and "finished", which is False after Ctrl-C.
     """
     started = time.monotonic() if started is None else started
-    if isinstance(config, Game):
-        config, game = describe_game(config)["game.name"], config
+    given_as_config = not isinstance(config, str | Path | None)
+    game = as_game(config if given_as_config else game)
     flags = {"seed": seed, "profile": profile, "game.name": game, "network.name": network}
     if isinstance(game, Game):
         flags |= describe_game(game)
+    if given_as_config:
+        config = str(flags["game.name"])
     chosen = mesh.pick_devices(devices)
     todo = plan(
         None if config is None else str(config),
@@ -91,12 +93,11 @@ def train(
         None if out is None else Path(out),
         "cpu" if chosen[0].platform == "cpu" else "gpu",
         None if init_from is None else str(init_from),
+        game,
     )
     settings, folder = todo.config, todo.folder
     named = Named(game or todo.asked.get("game.name"), network or todo.asked.get("network.name"))
     rules = named.make_game(settings)
-    if is_user_code(settings.game.name):
-        check_game(rules)
     learner = make_learner(settings, rules, named)
     shapes = weight_shapes(rules, learner.network)
     _check_shares(settings, len(chosen))

@@ -4,6 +4,7 @@ import functools
 import importlib
 import importlib.util
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -11,8 +12,12 @@ from typing import Any
 from jaxzero.errors import UsageError, suggest, unknown
 
 
+def is_pgx_name(name: str) -> bool:
+    return name.strip().lower().startswith("pgx:")
+
+
 def is_user_code(name: str) -> bool:
-    return name.rpartition(":")[2].isidentifier() and ":" in name
+    return name.rpartition(":")[2].isidentifier() and ":" in name and not is_pgx_name(name)
 
 
 def name_of(thing: object) -> str:
@@ -20,7 +25,8 @@ def name_of(thing: object) -> str:
     return f"{type(thing).__module__}:{type(thing).__name__}"
 
 
-def import_class(name: str, base: type) -> Any:
+def import_class(name: str, base: type, also: Callable[[type], bool] = lambda _: False) -> Any:
+    """The class must derive from `base`, or pass the test `also`."""
     source, _, attribute = name.rpartition(":")
     if source.endswith(".py"):
         module = _import_file(_existing(Path(source)).resolve())
@@ -34,7 +40,9 @@ def import_class(name: str, base: type) -> Any:
     classes = {
         key: value
         for key, value in vars(module).items()
-        if isinstance(value, type) and issubclass(value, base) and value is not base
+        if isinstance(value, type)
+        and (issubclass(value, base) or also(value))
+        and value is not base
     }
     if attribute not in classes:
         raise unknown(f"subclass of {base.__name__} in {source}:", attribute, classes)
@@ -55,5 +63,6 @@ def _import_file(path: Path) -> ModuleType:
     assert spec is not None and spec.loader is not None
     # Dataclasses look their module up while the file is still running.
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(path.parent))  # So that it can import its neighbours, as a script can.
     spec.loader.exec_module(module)
     return module

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import re
 from pathlib import Path
 
 import jax
@@ -56,6 +57,8 @@ def _read_rows(path: Path) -> dict[int, dict[str, str]]:
         raise UsageError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB for positions.")
     try:
         lines = path.read_text(encoding="utf-8-sig").split("\n")
+        if path.suffix.lower() == ".epd":
+            return _read_epd(path, lines)
         top, separator, header = _find_header(path, lines)
         reader = csv.reader(lines[top + 1 :], delimiter=separator, skipinitialspace=True)
         table = [(top + 1 + reader.line_num, [cell.strip() for cell in row]) for row in reader]
@@ -72,6 +75,21 @@ def _read_rows(path: Path) -> dict[int, dict[str, str]]:
             rows[line] = dict(zip(header, cells + [""] * len(header), strict=False))
     if not rows:
         raise UsageError(f"{path} has no positions under its header.")
+    return rows
+
+
+def _read_epd(path: Path, lines: list[str]) -> dict[int, dict[str, str]]:
+    """A line is four fields of a FEN, then operations. Lines with no board are skipped."""
+    rows = {}
+    for number, line in enumerate(lines, 1):
+        fields = line.split(maxsplit=4)
+        if fields and "/" in fields[0] and not line.lstrip().startswith(("#", "//")):
+            operations = re.sub(r'"[^"]*"', "", "".join(fields[4:]))
+            if not (best := re.search(r"\bbm\s([^;]*)", operations, re.IGNORECASE)):
+                raise UsageError(f"{path}, line {number}: there is no 'bm' with the best moves.")
+            rows[number] = {"position": " ".join(fields[:4]), "best": best[1].replace(",", " ")}
+    if not rows:
+        raise UsageError(f"{path} has no line that begins with a chess board.")
     return rows
 
 

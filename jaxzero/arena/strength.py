@@ -1,6 +1,7 @@
 """How well an agent plays."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -11,7 +12,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jaxzero.agents import Agent
 from jaxzero.arena.positions import Suite
 from jaxzero.games import State
-from jaxzero.games.batch import random_actions
+from jaxzero.games.batch import choose_rows, random_actions
 
 _SLOTS_AT_ONCE = 2**22  # Bounds the memory of a batch of search trees, at about 150 MB.
 
@@ -50,15 +51,21 @@ def score_against_random(agent: Agent, key: PRNGKeyArray, games: int) -> Float[A
         time, states, _ = match
         return (time < game.max_steps) & ~jnp.all(jax.vmap(game.is_terminal)(states))
 
-    def move(match: tuple[Array, State, Array]) -> tuple[Array, State, Array]:
+    def play(player: Callable[..., Array], own: bool, key: PRNGKeyArray, states: State) -> Any:
+        due = (jax.vmap(game.player)(states) == side) == own
+        after = jax.vmap(game.step)(states, player(key, states))
+        paid = jax.vmap(game.rewards)(after)[jnp.arange(games), side]
+        return choose_rows(due, after, states), paid * due
+
+    # Random moves first, so that nearly every position searched is one where the agent is to move.
+    def turn(match: tuple[Array, State, Array]) -> tuple[Array, State, Array]:
         time, states, total = match
         own_key, other_key = jax.random.split(jax.random.fold_in(moves_key, time))
-        own, other = agent.act(own_key, states), random_actions(game, other_key, states)
-        actions = jnp.where(jax.vmap(game.player)(states) == side, own, other)
-        states = jax.vmap(game.step)(states, actions)
-        return time + 1, states, total + jax.vmap(game.rewards)(states)[jnp.arange(games), side]
+        states, early = play(functools.partial(random_actions, game), False, other_key, states)
+        states, late = play(agent.act, True, own_key, states)
+        return time + 1, states, total + early + late
 
     start_key, moves_key = jax.random.split(key)
     states = jax.vmap(game.init)(jax.random.split(start_key, games))
-    total = jax.lax.while_loop(unfinished, move, (jnp.int32(0), states, jnp.zeros(games)))[2]
+    total = jax.lax.while_loop(unfinished, turn, (jnp.int32(0), states, jnp.zeros(games)))[2]
     return (jnp.mean(total) + 1) / 2

@@ -120,7 +120,11 @@ def train(
         )
         shown.close()
         if result["finished"] and not as_json:
-            result["with_search"] = jaxzero.evaluate(result["out"], **shown.own_code)
+            # Whole games cost far more than a suite's positions.
+            brief: dict[str, Any] = (
+                {} if "mistake_rate" in result else {"simulations": 32, "games": 128}
+            )
+            result["with_search"] = jaxzero.evaluate(result["out"], **brief, **shown.own_code)
     _report(result, as_json, display.ending(result, shown.own_code))
     if not result["finished"]:
         sys.exit(130)
@@ -132,6 +136,7 @@ def evaluate(
     /,
     *,
     positions: Path | None = None,
+    games: int | None = None,
     simulations: int | None = None,
     own: Own | None = None,
     as_json: Json = False,
@@ -140,12 +145,15 @@ def evaluate(
 
     Args:
         player: A run, RUN@ITERATION or an export. Search settings may follow: RUN,method=gumbel.
-        positions: A CSV file with the columns position and best. By default, the game's own suite;
-            a game without one is played against random moves.
+        positions: A CSV file with the columns position and best, or EPD for chess. By default,
+            the game's own suite; a game without one is played against random moves.
+        games: Play this many games against random moves instead.
         simulations: For each move. With 0 the network plays alone.
     """
     with _working():
-        result = jaxzero.evaluate(player, positions, simulations=simulations, **vars(own or Own()))
+        result = jaxzero.evaluate(
+            player, positions, simulations=simulations, games=games, **vars(own or Own())
+        )
     _report(result, as_json, display.evaluation(result))
 
 
@@ -190,7 +198,7 @@ def perft(game: str, /, *, depth: int, position: str | None = None, as_json: Jso
     """Count the move sequences of a given length.
 
     Args:
-        game: A built-in game, or FILE.py:Class.
+        game: A built-in game, pgx:ID or FILE.py:Class.
         depth: How many moves.
         position: In the game's notation. By default, the start.
     """
@@ -206,7 +214,7 @@ def check(game: str, /, *, as_json: Json = False) -> None:
     """Test a game against the contract.
 
     Args:
-        game: A built-in game, or FILE.py:Class.
+        game: A built-in game, pgx:ID or FILE.py:Class.
     """
     with _working():
         jaxzero.testing.check_game(jaxzero.make(game))
@@ -227,7 +235,7 @@ def bench(
     Args:
         part: What to time. By default, all three.
         settings: For train, changes to the game's config.
-        game: A built-in game, or FILE.py:Class.
+        game: A built-in game, pgx:ID or FILE.py:Class.
         devices: For train, how many devices to use. By default, all.
     """
     overrides = _split_words([game, *settings])[1]
@@ -237,7 +245,7 @@ def bench(
         rules = jaxzero.make(game)
         parts = {
             "games": lambda: bench.bench_games(rules),
-            "search": lambda: bench.bench_search(rules),
+            "search": lambda: bench.bench_search(rules, game),
             "train": lambda: bench.bench_train(game, config.flatten(overrides), devices),
         }
         result = {name: run() for name, run in parts.items() if part in (None, name)}

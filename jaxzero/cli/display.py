@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from jaxzero.api.user_code import is_user_code
+
 if TYPE_CHECKING:
     from jaxzero.api.training import Start
 
@@ -45,7 +47,7 @@ class TrainingDisplay:
     def start(self, start: "Start") -> None:
         config, self._budget = start.config, start.config.budget
         names = {"game": config.game.name, "network": config.network.name}
-        self.own_code = {kind: name for kind, name in names.items() if ":" in name}
+        self.own_code = {kind: name for kind, name in names.items() if is_user_code(name)}
         lines = [
             f"{'Resuming' if start.resumed else 'Training'} {config.game.name} in {start.out}",
             f"Device: {start.devices}, multiplying in {start.precision}",

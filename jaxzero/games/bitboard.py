@@ -154,5 +154,9 @@ def set_bits(words: UInt32[Array, " words"], count: int) -> Int[Array, " count"]
     for half in (16, 8, 4, 2, 1):
         below = jax.lax.population_count(word & (1 << half) - 1).astype(jnp.int32)
         upper = skip >= below
-        word, skip, bit = jnp.where(upper, word >> half, word), skip - upper * below, bit + upper * half
+        word, skip, bit = (
+            jnp.where(upper, word >> half, word),
+            skip - upper * below,
+            bit + upper * half,
+        )
     return bit

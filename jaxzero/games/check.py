@@ -1,7 +1,10 @@
-"""The contract test that every game passes."""
+"""The contract test that every game passes. Its messages are for people new to JAX."""
 
+import dataclasses
 import functools
-from collections.abc import Callable
+import sysconfig
+import traceback
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -10,9 +13,31 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxzero.errors import UsageError
-from jaxzero.games.batch import random_actions
-from jaxzero.games.contract import Game, Notation, State
+from jaxzero.games.batch import nth_legal_action
+from jaxzero.games.contract import CellMoves, Game, Notation, State, Symmetric
 from jaxzero.games.symmetry import Turns
+
+_TELLING = 20  # So many games that all end one way are no accident.
+_NOT_THE_GAMES = (
+    str(Path(__file__).parents[1]),
+    sysconfig.get_path("purelib"),
+    sysconfig.get_path("stdlib"),
+    "<",
+)
+_ADVICE = {
+    jax.errors.TracerBoolConversionError: (
+        "a Python `if`, `and`, `or`, `not` or `while` tests a value from the position. JAX runs "
+        "your code once for all positions, so write jnp.where(test, a, b), and &, | and ~"
+    ),
+    jax.errors.NonConcreteBooleanIndexError: (
+        "it indexes with a mask, but an array's size cannot depend on the position. "
+        "Write jnp.where(mask, a, b)"
+    ),
+    jax.errors.JAXTypeError: (
+        "it hands a value from the position to int(), range(), a list index or NumPy, which need "
+        "a plain number. Use jax.numpy (jnp), and make any table a jnp.array"
+    ),
+}
 
 
 class ContractError(UsageError):
@@ -20,7 +45,7 @@ class ContractError(UsageError):
 
 
 class View(NamedTuple):
-    """All that a game shows of its positions. Leaves are [time, games, ...]."""
+    """All that a game shows of a position."""
 
     state: State
     legal: Any
@@ -32,23 +57,9 @@ class View(NamedTuple):
 
 def check_game(game: Game, games: int = 128, seed: int = 0) -> None:
     """Plays random games, and raises a ContractError at the first thing that is wrong."""
-
-    def require(holds: Any, fault: str) -> None:
-        if not np.all(holds):
-            raise ContractError(f"{type(game).__name__} breaks the game contract: {fault}.")
-
-    _check_types(game, require)
-    key = jax.random.key(seed)
-    seen, actions = jax.device_get(_play(game, key, games))
-    _check_play(game, seen, require)
-    if turns := Turns.of(game):
-        _check_symmetries(game, turns, key, seen, actions, require)
-    if isinstance(game, Notation):
-        for time in np.flatnonzero(~seen.over[:, 0]):
-            state, action = jax.tree.map(lambda x, t=time: x[t, 0], (seen.state, actions))
-            text = game.format_move(state, int(action))
-            fault = f"parse_move does not read {text!r} as action {action}"
-            require(game.parse_move(state, text) == action, fault)
+    check = _Check(game)
+    check.types()
+    check.play(games, seed)
 
 
 def _view(game: Game, state: State) -> View:
@@ -56,87 +67,189 @@ def _view(game: Game, state: State) -> View:
     return View(state, *(call(state) for call in calls))
 
 
-def _check_types(game: Game, require: Callable[[Any, str], None]) -> None:
-    for name in ("num_actions", "num_players", "max_steps"):
-        size = getattr(game, name, None)
-        require(isinstance(size, int) and size > 0, f"{name} must be a positive int, not {size!r}")
-    require(type(game).__hash__ is not None, "it must be hashable: make it a frozen dataclass")
-    try:
-        first = jax.eval_shape(game.init, jax.random.key(0))
-        second = jax.eval_shape(game.step, first, jnp.int32(0))
-        view = jax.eval_shape(functools.partial(_view, game), first)
-    except jax.errors.JAXTypeError as error:
-        advice = "use jnp.where, not a Python `if`, int() or NumPy, on values from the state"
-        require(False, f"{advice}. JAX says: {str(error).splitlines()[0].rstrip('.')}")
-    structures = {jax.tree.structure(state) for state in (first, second)}
-    require(len(structures) == 1, "step must return a state with the same fields as init")
-    for (path, a), b in zip(jax.tree.leaves_with_path(first), jax.tree.leaves(second), strict=True):
-        change = f"from {a.dtype}{list(a.shape)} to {b.dtype}{list(b.shape)}"
-        fault = f"step changes state{jax.tree_util.keystr(path)} {change}"
-        require((a.shape, a.dtype) == (b.shape, b.dtype), fault)
-    for name, got, shape, kind in [
-        ("legal_actions", view.legal, (game.num_actions,), jnp.bool_),
-        ("player", view.player, (), jnp.integer),
-        ("rewards", view.rewards, (game.num_players,), jnp.floating),
-        ("is_terminal", view.over, (), jnp.bool_),
-    ]:
-        fault = f"{name} must return {kind.__name__}{list(shape)}, not {got.dtype}{list(got.shape)}"
-        require(got.shape == shape and jnp.issubdtype(got.dtype, kind), fault)
+@functools.partial(jax.jit, static_argnums=0)
+def _start(game: Game, keys: PRNGKeyArray) -> View:
+    return jax.vmap(jax.vmap(lambda key: _view(game, game.init(key))))(keys)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 2))
-def _play(game: Game, key: PRNGKeyArray, games: int, script: Any = None) -> tuple[View, Array]:
-    """Plays at random, or by `script`, until one step past `max_steps`."""
-
-    def move(states: State, now: tuple[Array, Any]) -> tuple[State, tuple[View, Array]]:
-        actions = random_actions(game, now[0], states) if script is None else now[1]
-        view = jax.vmap(functools.partial(_view, game))(states)
-        return jax.vmap(game.step)(states, actions), (view, actions)
-
-    start_key, moves_key = jax.random.split(key)
-    states = jax.vmap(game.init)(jax.random.split(start_key, games))
-    return jax.lax.scan(move, states, (jax.random.split(moves_key, game.max_steps + 2), script))[1]
+@functools.partial(jax.jit, static_argnums=0)
+def _move(game: Game, states: State, fractions: Array, turned: Array) -> tuple[View, Array]:
+    """Leaves are [copies, games, ...]. Copy 0 moves at random, and the others follow, turned."""
+    leading = jax.tree.map(lambda x: x[0], states)
+    actions = jax.vmap(nth_legal_action, (None, 0, 0))(game, leading, fractions)
+    step = jax.vmap(jax.vmap(lambda state, action: _view(game, game.step(state, action))))
+    return step(states, turned[:, actions]), actions
 
 
-def _check_play(game: Game, seen: View, require: Callable[[Any, str], None]) -> None:
-    live, resting = ~seen.over, seen.over[:-1]
-    require(seen.player[0] == 0, "player 0 must start")
-    require(live[0], "the starting position is already over")
-    require(seen.rewards[0] == 0, "the starting position must pay nothing")
-    require(
-        (seen.player[live] >= 0) & (seen.player[live] < game.num_players), "no such player moves"
-    )
-    choices = seen.legal.sum(axis=-1)[live]
-    require(choices > 0, "a game that is not over has no legal move; add a pass, or end it")
-    require(choices <= game.max_legal_actions, "a position has more than max_legal_actions moves")
-    require(seen.over[game.max_steps], f"a game is not over after max_steps = {game.max_steps}")
-    require(np.isfinite(seen.observation), "an observation is not finite")
-    require(seen.rewards[1:][resting] == 0, "a step after the end must pay nothing")
-    for name in ("over", "player", "observation"):
-        field = getattr(seen, name)
-        require(field[1:][resting] == field[:-1][resting], "a step after the end changes the game")
-    if game.num_players == 2:
-        require(np.abs(seen.rewards.sum(axis=-1)) < 1e-6, "the players' rewards must sum to zero")
-        require(np.abs(seen.rewards) <= 1, "rewards must lie between -1 and 1")
-        require(seen.rewards[live] == 0, "a two-player game must pay only at its end")
+@dataclasses.dataclass(frozen=True)
+class _Check:
+    game: Game
 
+    def error(self, fault: str) -> ContractError:
+        return ContractError(f"{type(self.game).__name__} breaks the game contract: {fault}.")
 
-def _check_symmetries(
-    game: Game,
-    turns: Turns,
-    key: PRNGKeyArray,
-    seen: View,
-    actions: np.ndarray,
-    require: Callable[[Any, str], None],
-) -> None:
-    """A game played with every move turned must be the same game, turned."""
-    for which, moves in enumerate(turns.actions):
-        fault = f"symmetry {which} is no symmetry"
-        require(np.sort(moves) == np.arange(game.num_actions), f"{fault}: it merges moves")
-        turned = jax.device_get(_play(game, key, actions.shape[1], moves[actions])[0])
-        boards = seen.observation.reshape(*actions.shape, turns.sources.shape[1], -1)
-        expected = boards[:, :, turns.sources[which]].reshape(seen.observation.shape)
-        live = ~seen.over
-        require(turned.legal[live][:, moves] == seen.legal[live], f"{fault}: legal moves differ")
-        require(turned.observation[live] == expected[live], f"{fault}: observations differ")
-        require(turned.rewards == seen.rewards, f"{fault}: results differ")
+    def require(self, holds: Any, fault: str) -> None:
+        if not np.all(holds):
+            raise self.error(fault)
+
+    def trace(self, method: str, *arguments: Any) -> Any:
+        """Returns the shapes of a method's result, or says in plain words why it has none."""
+        try:
+            return jax.eval_shape(getattr(self.game, method), *arguments)
+        except UsageError:
+            raise
+        except Exception as error:
+            first_line = str(error).partition("\n")[0].rstrip(".")
+            advice = next((text for kind, text in _ADVICE.items() if isinstance(error, kind)), None)
+            if "immutable" in first_line:
+                advice = "it assigns into an array. Write array = array.at[index].set(value)"
+            frames = traceback.extract_tb(error.__traceback__)
+            own = [frame for frame in frames if not frame.filename.startswith(_NOT_THE_GAMES)]
+            where = own[-1].name if own else method
+            if own:
+                where += (
+                    f" ({Path(own[-1].filename).name}, line {own[-1].lineno}: `{own[-1].line}`)"
+                )
+            advice = advice or f"{type(error).__name__}: {first_line}"
+            raise self.error(f"in {where}, {advice}") from error
+
+    def types(self) -> None:
+        game, require = self.game, self.require
+        for name in ("num_actions", "num_players", "max_steps"):
+            size = getattr(game, name, None)
+            require(
+                isinstance(size, int) and size > 0, f"{name} must be a positive int, not {size!r}"
+            )
+        require(type(game).__hash__ is not None, "it must be hashable: make it a frozen dataclass")
+        first = self.trace("init", jax.random.key(0))
+        second = self.trace("step", first, jnp.int32(0))
+        structures = {jax.tree.structure(state) for state in (first, second)}
+        require(len(structures) == 1, "step must return a state with the same fields as init")
+        for (path, a), b in zip(
+            jax.tree.leaves_with_path(first), jax.tree.leaves(second), strict=True
+        ):
+            change = f"from {a.dtype}{list(a.shape)} to {b.dtype}{list(b.shape)}"
+            fix = f"end it with .astype(jnp.{a.dtype})" if a.shape == b.shape else "keep its shape"
+            fault = f"step changes state{jax.tree_util.keystr(path)} {change}; {fix}"
+            require((a.shape, a.dtype) == (b.shape, b.dtype), fault)
+        for name, shape, kind in [
+            ("legal_actions", (game.num_actions,), jnp.bool_),
+            ("player", (), jnp.integer),
+            ("rewards", (game.num_players,), jnp.floating),
+            ("is_terminal", (), jnp.bool_),
+        ]:
+            got = self.trace(name, first)
+            fault = (
+                f"{name} must return {kind.__name__}{list(shape)}, not {got.dtype}{list(got.shape)}"
+            )
+            require(got.shape == shape and jnp.issubdtype(got.dtype, kind), fault)
+        self.board(self.trace("observe", first).shape)
+
+    def board(self, shape: tuple[int, ...]) -> None:
+        game, require = self.game, self.require
+        if isinstance(game, CellMoves):
+            fits = len(shape) == 3 and shape[0] * shape[1] * game.moves_per_cell <= game.num_actions
+            require(
+                fits,
+                "moves_per_cell needs observations of [rows, columns, planes], and that many "
+                "actions for each cell",
+            )
+        for which, symmetry in enumerate(game.symmetries() if isinstance(game, Symmetric) else []):
+            cells, fault = len(symmetry.cells), f"symmetry {which} is no symmetry"
+            shuffles = np.array_equal(np.sort(symmetry.actions), np.arange(game.num_actions))
+            require(shuffles, f"{fault}: it must list each action once")
+            shuffles = np.array_equal(np.sort(symmetry.cells), np.arange(cells))
+            require(
+                shuffles and np.prod(shape) % cells == 0, f"{fault}: it must list each cell once"
+            )
+
+    def play(self, games: int, seed: int) -> None:
+        """Plays until a step after the last game ends, with a copy of each for each symmetry."""
+        game, require, turns = self.game, self.require, Turns.of(self.game)
+        turned = np.vstack([np.arange(game.num_actions), *([turns.actions] if turns else [])])
+        keys = jnp.tile(jax.random.split(jax.random.key(seed), games), (len(turned), 1))
+        copies, random = jax.device_get(_start(game, keys)), np.random.default_rng(seed)
+        now = jax.tree.map(lambda x: x[0], copies)
+        require(now.player == 0, "player 0 must start")
+        require(~now.over, "the starting position is already over")
+        require(now.rewards == 0, "the starting position must pay nothing")
+        last_movers, results = np.zeros(games, int), np.zeros((games, game.num_players))
+        for time in range(game.max_steps + 1):
+            require(
+                time < game.max_steps or now.over, f"a game is not over after max_steps = {time}"
+            )
+            self.position(now, time)
+            fractions = random.random(games, np.float32)
+            copies, actions = jax.device_get(_move(game, copies.state, fractions, turned))
+            before, now = now, jax.tree.map(lambda x: x[0], copies)
+            self.move(before, now, int(actions[0]))
+            if turns:
+                self.symmetries(turns, copies, time + 1)
+            last_movers, results = (
+                np.where(before.over, last_movers, before.player),
+                results + now.rewards,
+            )
+            if before.over.all():
+                break
+        if game.num_players == 2 and not game.unusual_rewards:
+            self.winners(last_movers, results)
+
+    def position(self, now: View, time: int) -> None:
+        game, require, live = self.game, self.require, ~now.over
+        require(
+            (now.player[live] >= 0) & (now.player[live] < game.num_players), "no such player moves"
+        )
+        choices = now.legal.sum(axis=-1)[live]
+        fault = f"after {time} moves, a game that is not over has no legal move"
+        require(choices > 0, f"{fault}; add a pass, or end it")
+        require(
+            choices <= game.max_legal_actions, "a position has more than max_legal_actions moves"
+        )
+        require(np.isfinite(now.observation), "an observation is not finite")
+
+    def move(self, before: View, now: View, first_action: int) -> None:
+        game, require, resting = self.game, self.require, before.over
+        require(now.rewards[resting] == 0, "a step after the end must pay nothing")
+        for name in ("over", "player", "observation"):
+            same = getattr(now, name)[resting] == getattr(before, name)[resting]
+            require(same, "a step after the end changes the game")
+        if game.num_players == 2:
+            fault = "the players' rewards must sum to zero: 1 for the winner and -1 for the loser"
+            require(np.abs(now.rewards.sum(axis=-1)) < 1e-6, fault)
+        if game.num_players == 2 and not (game.has_chance or game.has_hidden_information):
+            require(np.abs(now.rewards) <= 1, "rewards must lie between -1 and 1")
+            require(now.rewards[~now.over] == 0, "a two-player game must pay only at its end")
+        if isinstance(game, Notation) and not resting[0]:
+            state = jax.tree.map(lambda x: x[0], before.state)
+            text = game.format_move(state, first_action)
+            fault = f"parse_move does not read {text!r} as action {first_action}"
+            require(game.parse_move(state, text) == first_action, fault)
+
+    def symmetries(self, turns: Turns, copies: View, time: int) -> None:
+        """A game played with every move turned must be the same game, turned."""
+        live = ~copies.over[0]
+        boards = copies.observation.reshape(*copies.over.shape, turns.sources.shape[1], -1)[:, live]
+        for which, (cells, moves) in enumerate(zip(turns.sources, turns.actions, strict=True)):
+            fault = f"symmetry {which} is no symmetry: {time} moves into a game and its turned copy"
+            for name, turned, plain in [
+                ("results", copies.rewards[which + 1], copies.rewards[0]),
+                ("boards", boards[which + 1], boards[0][:, cells]),
+                ("legal moves", copies.legal[which + 1, live][:, moves], copies.legal[0, live]),
+            ]:
+                self.require(turned == plain, f"{fault}, the {name} do not match")
+
+    def winners(self, last_movers: np.ndarray, results: np.ndarray) -> None:
+        """No rule can show that a reward has the wrong sign, but these two patterns nearly do."""
+        decisive = results[:, 0] != 0
+        winners, movers = results[decisive].argmax(axis=1), last_movers[decisive]
+        meant = "If the rules really are so, as in a misere game, set unusual_rewards = True"
+        if len(winners) >= _TELLING and np.all(winners != movers):
+            raise self.error(
+                f"the reward looks flipped: in all {len(winners)} games that were won, the player "
+                f"who made the last move lost. {meant}"
+            )
+        if np.bincount(movers, minlength=2).min() >= _TELLING and np.ptp(winners) == 0:
+            raise self.error(
+                f"the reward looks flipped for one side: player {winners[0]} won all {len(winners)} "
+                f"games, whoever moved last. rewards[0] is player 0's, not the mover's. {meant}"
+            )

@@ -95,7 +95,7 @@ class Drawable(Protocol):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Symmetry:
-    """A turn or flip of the board that leaves the rules as they are."""
+    """A turn or flip of the board that leaves the rules and the start as they are."""
 
     cells: Int[np.ndarray, " cells"]  # What stood on cell i, counted by rows, goes to cells[i].
     actions: Int[np.ndarray, " actions"]  # Move a becomes actions[a].

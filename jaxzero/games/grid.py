@@ -37,7 +37,9 @@ class Grid:
     def cells(self) -> Int[np.ndarray, "rows columns"]:
         return np.arange(self.size).reshape(self.rows, self.columns)
 
-    def neighbours(self, steps: Sequence[Sequence[int]]) -> Int[np.ndarray, "cells steps"]:
+    def neighbours(
+        self, steps: Sequence[Sequence[int]] | np.ndarray
+    ) -> Int[np.ndarray, "cells steps"]:
         """Returns where each step leads from each cell, or -1 if that is off the board."""
         row, column = np.divmod(self.cells.reshape(-1, 1), self.columns)
         row, column = row + np.array(steps)[:, 0], column + np.array(steps)[:, 1]

@@ -106,7 +106,9 @@ class Hex(Duel):
     def legal_actions(self, state: Chains) -> Bool[Array, " actions"]:
         actions = np.arange(self.num_actions)
         empty = ~unpack([state.stones[0] | state.stones[1]], actions)[:, 0]
-        return jnp.where(actions == self.grid.size, state.ply == 1, empty) & ~self.is_terminal(state)
+        return jnp.where(actions == self.grid.size, state.ply == 1, empty) & ~self.is_terminal(
+            state
+        )
 
     def observe(self, state: Chains) -> Bool[Array, "size size 2"]:
         """The planes are the mover's stones and the opponent's. One open to a swap is in both."""

@@ -81,7 +81,9 @@ class NamedMoves(Game):
 
     def parse_positions(self, texts: Sequence[str]) -> State:
         """Replays all the lines at once, on the device, stopping only to spell out shorthands."""
-        starts, lines = zip(*(self._read(index, text) for index, text in enumerate(texts)), strict=True)
+        starts, lines = zip(
+            *(self._read(index, text) for index, text in enumerate(texts)), strict=True
+        )
         states, numbers = jax.tree.map(lambda *leaves: np.stack(leaves), *starts), _names(self)[2]
         while any(lines):
             wanted = np.full((len(texts), self.max_steps + 1), _NO_NAME, np.int32)
@@ -116,7 +118,7 @@ class NamedMoves(Game):
 
 
 def scoresheet_moves(text: str) -> list[str]:
-    """Splits moves as PGN and PDN write them, leaving out tags, comments, numbers and the result."""
+    """Splits moves as PGN and PDN write them, dropping tags, comments, numbers and the result."""
     bare = re.sub(r"\[[^][]*\]|\{[^{}]*\}|(?<![\w-])[0-9]{1,4}\.+|,", " ", text)
     return [move for move in bare.split() if move not in ("1-0", "0-1", "1/2-1/2", "*")]
 
@@ -149,7 +151,9 @@ def _start(game: Game) -> State:
 
 
 @functools.cache
-def _names(game: NamedMoves) -> tuple[list[str], Int[np.ndarray, "namings actions"], dict[str, int]]:
+def _names(
+    game: NamedMoves,
+) -> tuple[list[str], Int[np.ndarray, "namings actions"], dict[str, int]]:
     """Returns the distinct names, each action's number among them, and that of each lower-cased."""
     names, numbers = np.unique(list(game.move_names()), return_inverse=True)
     by_name = {name.lower(): number for number, name in enumerate(names.tolist()) if name}
@@ -178,7 +182,11 @@ def _replay(
             state, played, _ = so_far
             named = (_playable_names(game, state) == line[played]) & (line[played] != _NO_NAME)
             legal, after = named.any(), game.step(state, jnp.argmax(named))
-            return jax.tree.map(functools.partial(jnp.where, legal), after, state), played + legal, legal
+            return (
+                jax.tree.map(functools.partial(jnp.where, legal), after, state),
+                played + legal,
+                legal,
+            )
 
         start = state, jnp.int32(0), jnp.bool_(True)
         return jax.lax.while_loop(lambda so_far: so_far[2], play, start)[:2]

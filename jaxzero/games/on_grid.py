@@ -33,10 +33,13 @@ class OnGrid:
 
 
 class GridGame(Duel):
-    grid: Grid
     moves_per_cell: int
     pieces: str = "XO"  # A letter for each kind of piece 1, 2, ...: player 0's, then player 1's.
     stuck_loses: bool = False  # Otherwise having no legal move is a draw.
+
+    @property
+    @abc.abstractmethod
+    def grid(self) -> Grid: ...
 
     @abc.abstractmethod
     def has_won(self, board: Board) -> Bool[Array, ""]:
@@ -77,7 +80,11 @@ class GridGame(Duel):
         board, ply = -self._turn(played), state.ply + 1
         stuck = ~self._mask(board).any()
         # If a move completes a win for both sides, its maker has it.
-        lost, won = self.has_won(played), self.has_won(board)
+        lost, won = map(self.has_won, (played, board))
+        if np.shape(lost):
+            raise UsageError(
+                f"{type(self).__name__}.has_won must return one truth value: end it with .any()."
+            )
         lead = jnp.where(lost, -1, jnp.where(won, 1, -1 * (stuck & self.stuck_loses)))
         ended = (lead != 0) | stuck | (ply >= self.max_steps)
         return OnGrid(board, ply, 1 - state.player, status_of(ended, lead))
@@ -113,7 +120,7 @@ class PlacingGame(GridGame):
         return board.at[row, column].set(1)
 
     def _mask(self, board: Board) -> Bool[Array, " actions"]:
-        return self._checked("can_place", self.can_place(board)).ravel()
+        return self._checked("can_place", self.can_place(board)).ravel() != 0
 
     def _play(self, board: Board, action: Int[Array, ""]) -> Board:
         return self._checked("place", self.place(board, *jnp.divmod(action, self.grid.columns)))
@@ -131,10 +138,14 @@ class MovingGame(GridGame):
     Player 1 sees the board upside down, so each side's forward is (-1, 0).
     """
 
-    steps: Sequence[tuple[int, int]]  # (rows down, columns right)
     max_steps = 200
     stuck_loses = True
     symmetric: bool = False  # Whether the rules hold when the board is mirrored left to right.
+
+    @property
+    @abc.abstractmethod
+    def steps(self) -> Sequence[tuple[int, int]]:
+        """Each is (rows down, columns right)."""
 
     @abc.abstractmethod
     def can_move(self, board: Board, step: tuple[int, int]) -> Bool[Array, "rows columns"]:
@@ -153,10 +164,16 @@ class MovingGame(GridGame):
 
     def _mask(self, board: Board) -> Bool[Array, " actions"]:
         movers = [self._checked("can_move", self.can_move(board, step)) for step in self.steps]
-        return jnp.stack(movers, axis=-1).ravel() & (self.grid.neighbours(self.steps) >= 0).ravel()
+        return (
+            jnp.stack(movers, axis=-1).ravel().astype(bool)
+            & (self.grid.neighbours(self.steps) >= 0).ravel()
+        )
 
     def _play(self, board: Board, action: Int[Array, ""]) -> Board:
-        cells = action // len(self.steps), jnp.asarray(self.grid.neighbours(self.steps).ravel())[action]
+        cells = (
+            action // len(self.steps),
+            jnp.asarray(self.grid.neighbours(self.steps).ravel())[action],
+        )
         origin, goal = (jnp.divmod(cell, self.grid.columns) for cell in cells)
         return self._checked("move_piece", self.move_piece(board, origin, goal))
 
@@ -165,7 +182,10 @@ class MovingGame(GridGame):
         found = [Symmetry(same, np.arange(self.num_actions))]
         if self.symmetric:
             if lone := [(down, right) for down, right in steps if (down, -right) not in steps]:
-                raise UsageError(f"{type(self).__name__} is not symmetric: the step {lone[0]} has no mirror image.")
+                raise UsageError(
+                    f"{type(self).__name__} is not symmetric: "
+                    f"the step {lone[0]} has no mirror image."
+                )
             kinds = np.array([steps.index((down, -right)) for down, right in steps])
             found.append(Symmetry(mirrored, (mirrored[:, None] * len(steps) + kinds).ravel()))
         return found

@@ -53,7 +53,8 @@ class Othello(Duel):
 
     def init(self, key: PRNGKeyArray) -> Discs:
         boards = board_of([28, 35]), board_of([27, 36]), board_of([19, 26, 37, 44])
-        return Discs(*jax.tree.map(jnp.asarray, boards), jnp.int8(0), jnp.int8(GOING))
+        own, other, moves = jax.tree.map(jnp.asarray, boards)
+        return Discs(own, other, moves, jnp.int8(0), jnp.int8(GOING))
 
     def move(self, state: Discs, action: Int[Array, ""]) -> Discs:
         disc = square(action)  # A pass lies off the board, and flips nothing.
@@ -75,7 +76,9 @@ class Othello(Duel):
         return discs[..., 0] - discs[..., 1]
 
     def symmetries(self) -> list[Symmetry]:
-        return placements(self.grid.turnings(), self.num_actions)
+        """Returns the four that keep the starting position."""
+        keeping = [cells for cells in self.grid.turnings() if cells[27] in (27, 36)]
+        return placements(keeping, self.num_actions)
 
     def move_names(self) -> Sequence[str]:
         return [*self.grid.cell_names(), "pass"]
@@ -98,9 +101,11 @@ class Othello(Duel):
                 f"A board is 64 of X, O and - from a1, then X or O to move. This has {len(marks)} "
                 f"marks and ends in {marks[-1]!r}."
             )
-        for centre in SQUARES[3:5, 3:5].ravel():
+        for centre in SQUARES[3:5, 3:5].ravel().tolist():
             if marks[centre] == "-":
-                raise UsageError(f"{self.move_names()[centre]!r} is in the centre, so it cannot be empty.")
+                raise UsageError(
+                    f"{self.move_names()[centre]!r} is in the centre, so it cannot be empty."
+                )
         player = "XO".index(marks[-1])
         sides = [board_of(i for i in range(64) if marks[i] == mark) for mark in "XO"]
         return jax.jit(_position)(sides[player], sides[1 - player], np.int8(player)), ""

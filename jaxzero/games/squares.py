@@ -77,4 +77,6 @@ def half_turn(board: Bitboard) -> Bitboard:
 
 def _swap(board: Bitboard, width: int, lower: int) -> Bitboard:
     """Swaps neighbouring groups of `width` bits. `lower` marks the first of each pair."""
-    return board.map(lambda word: word >> width & np.uint32(lower) | (word & np.uint32(lower)) << width)
+    return board.map(
+        lambda word: word >> width & np.uint32(lower) | (word & np.uint32(lower)) << width
+    )

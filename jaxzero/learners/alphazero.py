@@ -174,7 +174,9 @@ class AlphaZero:
         def unpack(sample: Sample, which: Array) -> Batch:
             board, moves = self.game.observe(sample.state), sample.moves.astype(jnp.int32)
             # A slot that is left over holds a number past the last action.
-            legal = self.game.legal_actions(sample.state).at[moves].get(mode="fill", fill_value=False)
+            legal = (
+                self.game.legal_actions(sample.state).at[moves].get(mode="fill", fill_value=False)
+            )
             if turns:
                 board, moves = turns.observation(which, board), turns.moves(which, moves)
             return Batch(board, moves, legal, sample.policy, sample.wdl)

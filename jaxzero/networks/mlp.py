@@ -11,6 +11,12 @@ from jaxzero.networks.layers import Dense, rms_norm
 CELL_FEATURES = 16
 
 
+def plane_totals(boards: Array) -> Array:
+    """Counts each plane, on a scale where one piece shows and a full plane does not swamp it."""
+    totals = boards.sum(axis=(1, 2))
+    return totals / (boards.shape[1] * boards.shape[2]) ** 0.25
+
+
 class ResidualMLP(nn.Module):
     num_actions: int
     width: int
@@ -21,6 +27,9 @@ class ResidualMLP(nn.Module):
     @nn.compact
     def __call__(self, observations: Array) -> dict[str, Array]:
         x = Dense(self.width, self.dtype, name="stem")(observations.reshape(len(observations), -1))
+        if self.moves_per_cell:
+            # What a piece is worth anywhere is learned at once, and not anew for each cell.
+            x += Dense(self.width, name="totals")(plane_totals(observations))
         for block in range(self.blocks):
             hidden = Dense(self.width, self.dtype, name=f"block{block}_in")(rms_norm(x))
             # Squaring lets a unit multiply its inputs, as spotting a line of stones needs.

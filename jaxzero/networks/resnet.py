@@ -44,7 +44,9 @@ class ResNet(nn.Module):
             return {"policy": policy(squeeze(x, 2, "policy")), "wdl": wdl}
 
         # Each cell gives the logits of its own moves, and the whole board those of any others.
-        logits = Dense(self.moves_per_cell, self.dtype, 0.1, name="cell_head")(x).reshape(len(x), -1)
+        logits = Dense(self.moves_per_cell, self.dtype, 0.1, name="cell_head")(x).reshape(
+            len(x), -1
+        )
         if rest := self.num_actions - logits.shape[1]:
             others = Dense(rest, self.dtype, 0.1, name="policy_head")(x.mean(axis=(1, 2)))
             logits = jnp.hstack([logits, others])

@@ -19,7 +19,6 @@ from jaxzero.search.settings import SearchSettings
 from jaxzero.search.tree import Trees
 from jaxzero.search.walk import Expand, each, likeliest, simulate
 
-
 _MANY = 32  # Games, and moves in each.
 
 

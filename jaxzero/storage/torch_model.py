@@ -27,10 +27,14 @@ def expected_result(wdl_logits: Tensor) -> Tensor:
 
 
 class ResidualMLP(nn.Module):
-    def __init__(self, shape: list[int], actions: int, per_cell: int, width: int, blocks: int) -> None:
+    def __init__(
+        self, shape: list[int], actions: int, per_cell: int, width: int, blocks: int
+    ) -> None:
         super().__init__()
         self.blocks = blocks
         self.layers = nn.ModuleDict({"stem": nn.Linear(math.prod(shape), width)})
+        if per_cell:
+            self.layers["totals"] = nn.Linear(shape[2], width)
         for block in range(blocks):
             self.layers[f"block{block}_in"] = nn.Linear(width, width)
             self.layers[f"block{block}_out"] = nn.Linear(width, width)
@@ -45,6 +49,9 @@ class ResidualMLP(nn.Module):
             return functional.rms_norm(x, [x.shape[-1]], eps=1e-6)
 
         x = self.layers["stem"](observations.flatten(1).float())
+        if "totals" in self.layers:
+            totals = observations.float().sum(dim=(1, 2))
+            x = x + self.layers["totals"](totals / math.prod(observations.shape[1:3]) ** 0.25)
         for block in range(self.blocks):
             hidden = self.layers[f"block{block}_in"](norm(x)).relu().square()
             x = x + self.layers[f"block{block}_out"](hidden)
@@ -57,7 +64,9 @@ class ResidualMLP(nn.Module):
 
 
 class ResNet(nn.Module):
-    def __init__(self, shape: list[int], actions: int, per_cell: int, width: int, blocks: int) -> None:
+    def __init__(
+        self, shape: list[int], actions: int, per_cell: int, width: int, blocks: int
+    ) -> None:
         super().__init__()
         rows, columns, planes = shape
         self.blocks = blocks
@@ -105,8 +114,8 @@ def load(folder: str | Path = Path(__file__).parent) -> nn.Module:
     config = json.loads((Path(folder) / "config.json").read_text())
     network = config["network"]
     kind = {"mlp": ResidualMLP, "resnet": ResNet}[network["name"]]
-    sizes = (config[key] for key in ("observation_shape", "num_actions", "moves_per_cell"))
-    module = kind(*sizes, network["width"], network["blocks"])
+    shape, actions = config["observation_shape"], config["num_actions"]
+    module = kind(shape, actions, config["moves_per_cell"], network["width"], network["blocks"])
     module.load_state_dict(load_file(Path(folder) / "model.safetensors"))
     return module.eval()
 

@@ -54,7 +54,9 @@ def our_search(name: str, method: str, simulations: int, batch: int, plies: int)
 def their_search(name: str, method: str, simulations: int, batch: int, plies: int) -> Side:
     env = pgx.make(PGX_NAMES[name])
     table = Table(env.num_actions)
-    policy: Callable[..., Any] = mctx.gumbel_muzero_policy if method == "gumbel" else mctx.muzero_policy
+    policy: Callable[..., Any] = (
+        mctx.gumbel_muzero_policy if method == "gumbel" else mctx.muzero_policy
+    )
 
     def evaluate(states: pgx.State) -> dict[str, jax.Array]:
         logits, value = table.apply({}, states.observation.astype(jnp.float32))

@@ -41,7 +41,9 @@ def main(
         pgx_moves = pgx_random_games(env, size, len(moves))[1]
         jax.clear_caches()  # So that compiling includes tracing.
         ours = Side(functools.partial(replay_moves, game, keep_all=keep_all), moves, moves.size)
-        theirs = Side(functools.partial(replay_in_pgx, env, keep_all=keep_all), pgx_moves, moves.size)
+        theirs = Side(
+            functools.partial(replay_in_pgx, env, keep_all=keep_all), pgx_moves, moves.size
+        )
         race(f"{name}, batch {size}", ours, theirs, rounds)
 
 

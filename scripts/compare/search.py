@@ -49,7 +49,9 @@ def main(
         for name, policies in POLICIES.items():
             ours, theirs = (functools.partial(search, p, count, batch=batch) for p in policies)
             title = f"{name}, {count} x {batch}, {actions} actions"
-            race(title, Side(ours, table, count * batch), Side(theirs, table, count * batch), rounds)
+            race(
+                title, Side(ours, table, count * batch), Side(theirs, table, count * batch), rounds
+            )
 
 
 if __name__ == "__main__":

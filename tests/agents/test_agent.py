@@ -8,8 +8,12 @@ import numpy as np
 import pytest
 
 import jaxzero
+from jaxzero.agents import Agent
+from jaxzero.api.bench import random_games
 from jaxzero.arena.positions import read_suite, shipped_suite
 from jaxzero.arena.strength import score_suite
+from jaxzero.networks import Network, ResidualMLP
+from jaxzero.search import PlaySettings
 from tests.support import NIM, changed, first, fixed_agent
 
 CONNECT4, TICTACTOE = jaxzero.make("connect4"), jaxzero.make("tictactoe")
@@ -102,3 +106,29 @@ def test_with_no_simulations_it_plays_the_likeliest_legal_move():
         0,
         4,
     ]
+
+
+@pytest.mark.parametrize("method", ["gumbel", "puct"])
+def test_no_move_is_lost_at_a_root_with_218_of_them(method):
+    game = jaxzero.make("chess")
+    states = game.parse_positions(["R6R/3Q4/1Q4Q1/4Q3/2Q4Q/Q4Q2/pp1Q4/kBNN1KB1 w - - 0 1", ""])
+    result = fixed_agent(game, method=method, simulations=16).think(KEY, states)
+    assert result.moves.shape == (2, 218)
+    for moves, policy, legal in zip(
+        result.moves, result.policy, jax.vmap(game.legal_actions)(states), strict=True
+    ):
+        assert sorted(moves[moves < 4672].tolist()) == np.flatnonzero(legal).tolist()
+        assert not policy[moves == 4672].any()
+    assert result.action_value[0] == 1  # Most of them mate.
+
+
+def test_parts_and_the_shared_loop_give_the_search_of_a_small_batch(monkeypatch):
+    game = jaxzero.make("hex", size=6)
+    network = Network(ResidualMLP(37, 16, 1), 37)
+    states = random_games(game, 70, 6)[0]
+    settings = PlaySettings(method="gumbel", simulations=41, considered=7)
+    agent = Agent(network.init(KEY, jax.vmap(game.observe)(states)), game, network, settings)
+    few = agent.think(KEY, jax.tree.map(lambda x: x[-8:], states))
+    monkeypatch.setattr("jaxzero.agents.agent._CPU_SLOTS", 2**16)  # Parts of 32.
+    many = jax.tree.map(lambda x: x[-8:], agent.think(KEY, states))
+    chex.assert_trees_all_close(many, few, atol=1e-4)

@@ -7,11 +7,28 @@ import pytest
 import jaxzero
 from jaxzero.games import Symmetry
 from jaxzero.testing import ContractError, check_game
-from tests.support import NIM, changed
+from tests.support import BREAKTHROUGH, NIM, SQUARES, changed
 
 GOOD, CONNECT4 = jaxzero.make(NIM), jaxzero.make("connect4")
 UPSIDE_DOWN = Symmetry(CONNECT4.grid.cells[::-1].ravel(), np.arange(7))
+PLACING, MOVING = jaxzero.make(SQUARES), jaxzero.make(BREAKTHROUGH)
+
+
+def assigning(self, board, row, column):
+    board[row, column] = 1
+    return board
+
+
 BROKEN = {
+    r"test_check.py, line \d+: `board\[row, column\] = 1`.* array.at": changed(
+        PLACING, place=assigning
+    ),
+    "indexes with a mask": changed(PLACING, has_won=lambda _, b: b[b > 0].sum() > 3),
+    r"int\(\), range\(\)": changed(GOOD, player=lambda _, s: int(s.player)),
+    "NameError": changed(GOOD, observe=lambda _, s: undefined),
+    "looks flipped: in all": changed(GOOD, rewards=lambda _, s: -GOOD.rewards(s)),
+    "flipped for one side": changed(GOOD, rewards=lambda _, s: jnp.array([1.0, -1.0]) * s.just_won),
+    "symmetry 1 is no symmetry: .* results": changed(PLACING, has_won=lambda _, b: b[0, 0] == 1),
     "Python `if`": changed(GOOD, player=lambda _, s: 1 if s.player else 0),
     "step changes state.stones from int32": changed(
         GOOD, step=lambda _, s, a: s._replace(stones=s.stones - 1.0)
@@ -29,8 +46,26 @@ BROKEN = {
 }
 
 
-def test_the_example_passes():
-    check_game(GOOD)
+@pytest.mark.parametrize("game", [GOOD, PLACING, MOVING], ids=lambda game: type(game).__name__)
+def test_the_examples_pass(game):
+    check_game(game)
+
+
+def test_a_misere_game_passes_once_it_says_so():
+    check_game(changed(GOOD, rewards=lambda _, s: -GOOD.rewards(s), unusual_rewards=True))
+
+
+@pytest.mark.parametrize(
+    ("game", "message"),
+    [
+        (changed(MOVING, start=lambda _: [[0] * 5] * 6), r"start must return 6 rows of 6 cells"),
+        (changed(PLACING, has_won=lambda _, b: b[0] == 1), r"end it with \.any"),
+        (changed(MOVING, steps=((-1, 0), (-1, 1))), r"\(-1, 1\) has no mirror image"),
+    ],
+)
+def test_slips_in_a_grid_game_are_named(game, message):
+    with pytest.raises(jaxzero.UsageError, match=message):
+        check_game(game)
 
 
 @pytest.mark.parametrize("fault", BROKEN)

@@ -96,8 +96,11 @@ def test_a_symmetry_turns_the_board_the_mask_and_the_policy_together():
     batch = learner.batch(stored, jnp.array([0, 1]))
     expected = game.parse_positions(["1111112", "7777776"])
     np.testing.assert_array_equal(batch.observations, jax.vmap(game.observe)(expected))
-    np.testing.assert_array_equal(batch.legal, jax.vmap(game.legal_actions)(expected))
-    np.testing.assert_array_equal(batch.policy, [policy, policy[::-1]])
+    legal, policies = (
+        np.take_along_axis(x, np.argsort(batch.moves), 1) for x in (batch.legal, batch.policy)
+    )
+    np.testing.assert_array_equal(legal, jax.vmap(game.legal_actions)(expected))
+    np.testing.assert_array_equal(policies, [policy, policy[::-1]])
 
 
 @pytest.mark.parametrize("network", ["mlp", "resnet"])

@@ -9,6 +9,7 @@ import pytest
 
 from jaxzero.search import ILLEGAL, SearchSettings, Trees, search
 from jaxzero.search.gumbel import halving_rounds
+from jaxzero.search.node import Listed
 from jaxzero.search.puct import with_noise
 
 ACTIONS, BATCH = 8, 6
@@ -113,17 +114,35 @@ def test_a_subtree_that_is_cut_short_keeps_its_statistics_and_can_be_searched():
         )
 
 
+def listed(logits, moves, complete):
+    return Listed(
+        logits[:, moves], jnp.tile(moves, (len(logits), 1)), jnp.full(len(logits), complete)
+    )
+
+
+def with_priors(form, model=expand):
+    """Returns roots and a model whose logits have passed through `form`."""
+
+    def changed(actions, states):
+        step, states = model(actions, states)
+        return step.replace(prior_logits=form(step.prior_logits)), states
+
+    step, states = changed(jnp.arange(BATCH), jnp.arange(BATCH))
+    root = mctx.RootFnOutput(prior_logits=step.prior_logits, value=step.value, embedding=states)
+    return Trees.plant(root, proofs=True), changed
+
+
 def test_slots_for_only_the_legal_moves_give_the_same_search():
     legal = jnp.arange(ACTIONS) % 3 == 1
 
-    def sparse(actions, states):
-        step, states = expand(actions, states)
-        return step.replace(prior_logits=jnp.where(legal, step.prior_logits, ILLEGAL)), states
+    def masked(logits):
+        return jnp.where(legal, logits, ILLEGAL)
 
-    step, states = sparse(jnp.arange(BATCH), jnp.arange(BATCH))
-    root = mctx.RootFnOutput(prior_logits=step.prior_logits, value=step.value, embedding=states)
     settings = {"method": "puct", "simulations": 30, "dirichlet_fraction": 0, "temperature": 0}
-    full, few = (searched(Trees.plant(root, slots=n), sparse, **settings)[0] for n in (8, 3))
+    full, few = (
+        searched(*with_priors(form), **settings)[0]
+        for form in (masked, lambda logits: listed(logits, np.flatnonzero(legal), True))
+    )
     np.testing.assert_array_equal(few.action, full.action)
     np.testing.assert_array_equal(few.visits, np.take_along_axis(full.visits, few.moves, axis=1))
 
@@ -134,8 +153,8 @@ def test_a_loss_is_proven_only_if_every_legal_move_has_a_slot(slots, solved):
         step, states = expand(actions, states)
         return step.replace(reward=step.discount, discount=step.reward), states
 
-    trees = planted(proofs=True, slots=slots)
-    roots = searched(trees, every_move_loses, method="puct", simulations=12)[1].roots
+    setting = with_priors(lambda logits: listed(logits, np.arange(slots), solved), every_move_loses)
+    roots = searched(*setting, method="puct", simulations=12)[1].roots
     assert roots.proven.all()
     assert (jax.vmap(type(roots).solve)(roots)[0] == solved).all()
     assert ((roots.value == -1) == solved).all()

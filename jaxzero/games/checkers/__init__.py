@@ -1,10 +1,12 @@
 """Checkers: `rules.py` plays it, and this file reads and writes Portable Draughts Notation."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int
 
@@ -52,7 +54,7 @@ class Checkers(CheckersRules):
             fitting = [route for route in routes if [route[0], route[-1]] == stops]
         if len(fitting) > 1:
             raise UsageError(f"{text!r} could be {' or '.join(map('x'.join, fitting))}.")
-        return [f"{a}x{b}" for route in fitting for a, b in zip(route, route[1:], strict=False)]
+        return [f"{a}x{b}" for route in fitting for a, b in itertools.pairwise(route)]
 
     def _routes(self, state: Pieces) -> Iterator[list[str]]:
         """Yields the squares of each whole chain of jumps."""
@@ -70,7 +72,9 @@ class Checkers(CheckersRules):
         if turn not in ("B", "W"):
             raise UsageError(f"{turn[:20]!r} should be B or W, for the side to move.")
         if sorted(side[:1] for side in sides) != ["B", "W"]:
-            raise UsageError(f"{':'.join(sides)[:40]!r} should list each side once, as in W21,K30:B1-4.")
+            raise UsageError(
+                f"{':'.join(sides)[:40]!r} should list each side once, as in W21,K30:B1-4."
+            )
         marks = _read_pieces(sides)
         player = "BW".index(turn)
         own, other, kings = (
@@ -78,7 +82,9 @@ class Checkers(CheckersRules):
             for part in (turn, "WB"[player], "K")
         )
         start = self.init(jax.random.key(0))
-        start = dataclasses.replace(start, own=own, other=other, kings=kings, player=np.int8(player))
+        start = dataclasses.replace(
+            start, own=own, other=other, kings=kings, player=jnp.int8(player)
+        )
         return jax.jit(self.judge)(start), fen[2]
 
     def format_position(self, state: Pieces) -> str:
@@ -122,7 +128,9 @@ def _read_pieces(sides: Sequence[str]) -> dict[int, str]:
                 if number in marks:
                     raise UsageError(f"{token!r} puts a second piece on {number}.")
                 if not piece[1] and (number > 28 if side == "B" else number < 5):
-                    raise UsageError(f"{token!r} is a man on the far row, where it would be a king.")
+                    raise UsageError(
+                        f"{token!r} is a man on the far row, where it would be a king."
+                    )
                 marks[number] = side + piece[1]
         if sum(side in mark for mark in marks.values()) > 12:
             raise UsageError(f"{side + listed[:40]!r} lists more than 12 pieces.")

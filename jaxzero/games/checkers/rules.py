@@ -15,7 +15,16 @@ from jaxzero.games.bitboard import Bitboard
 from jaxzero.games.duel import GOING, Duel, status_of
 from jaxzero.games.fusion import unfused
 from jaxzero.games.grid import DIAGONAL
-from jaxzero.games.squares import DARK, SQUARES, board_of, by_square, half_turn, planes, shift, square
+from jaxzero.games.squares import (
+    DARK,
+    SQUARES,
+    board_of,
+    by_square,
+    half_turn,
+    planes,
+    shift,
+    square,
+)
 
 STEPS = np.array(DIAGONAL)
 _QUIET_LIMIT = 80  # Plies with no capture and no move of a man: forty moves each.
@@ -62,7 +71,9 @@ class CheckersRules(Duel):
     def init(self, key: PRNGKeyArray) -> Pieces:
         boards = jax.tree.map(jnp.asarray, [*map(board_of, (DARK[-12:], DARK[:12], [], []))])
         own, other, kings, jumper = boards
-        return Pieces(own, other, kings, jumper, jnp.int8(0), jnp.int16(0), jnp.int8(0), jnp.int8(GOING))
+        return Pieces(
+            own, other, kings, jumper, jnp.int8(0), jnp.int16(0), jnp.int8(0), jnp.int8(GOING)
+        )
 
     def move(self, state: Pieces, action: Int[Array, ""]) -> Pieces:
         start, stride = action // 4, jnp.asarray(STEPS @ [8, 1], jnp.int32)[action % 4]
@@ -105,6 +116,10 @@ class CheckersRules(Duel):
 
     def observe(self, state: Pieces) -> Float[Array, "8 8 6"]:
         """The mover's men and kings, the opponent's, the piece that must jump on, and the clock."""
-        sides = [side & kind for side in (state.own, state.other) for kind in (~state.kings, state.kings)]
+        sides = [
+            side & kind for side in (state.own, state.other) for kind in (~state.kings, state.kings)
+        ]
         clock = state.quiet / _QUIET_LIMIT
-        return jnp.where(np.arange(6)[None, None] == 5, clock, planes(*sides, state.jumper, board_of([])))
+        return jnp.where(
+            np.arange(6)[None, None] == 5, clock, planes(*sides, state.jumper, board_of([]))
+        )

@@ -30,8 +30,10 @@ class Chess(ChessRules):
 
         def name(start: int, kind: int, goal: int, flip: int, queen: str) -> str:
             new = queen if kind < UNDERPROMOTIONS else "nbr"[(kind - UNDERPROMOTIONS) // 3]
-            promoting = start < 16 and goal < 8 and kind < 3 or kind >= UNDERPROMOTIONS
-            return squares[start ^ flip] + squares[goal ^ flip] + new * promoting if goal >= 0 else ""
+            promoting = (start < 16 and goal < 8 and kind < 3) or kind >= UNDERPROMOTIONS
+            return (
+                squares[start ^ flip] + squares[goal ^ flip] + new * promoting if goal >= 0 else ""
+            )
 
         goals = list(np.ndenumerate(fen.GRID.neighbours(STEPS)))
         return [
@@ -56,7 +58,9 @@ class Chess(ChessRules):
         if not fields or "/" not in fields[0]:
             return None, text
         if len(fields) > 6:
-            raise UsageError(f"{fields[6][:20]!r} follows a whole FEN. Put 'moves' before any moves.")
+            raise UsageError(
+                f"{fields[6][:20]!r} follows a whole FEN. Put 'moves' before any moves."
+            )
         return fen.read(self, fields), "".join(moves)
 
     def spell_out(self, state: Position, text: str) -> Sequence[str]:
@@ -73,7 +77,9 @@ class Chess(ChessRules):
             # A pawn that names no file stays on its own. A whole origin needs no letter.
             pattern = f"{file or ('.' if piece else goal[0])}{rank or '.'}{goal}{new.lower()}"
             letters = piece or ("PNBRQK" if file and rank else "P")
-            fitting = [n for n in legal if re.fullmatch(pattern, n) and pieces[n[:2]].upper() in letters]
+            fitting = [
+                n for n in legal if re.fullmatch(pattern, n) and pieces[n[:2]].upper() in letters
+            ]
             if len(fitting) > 1:
                 raise UsageError(f"{text[:20]!r} could be {' or '.join(fitting)}.")
             if fitting:

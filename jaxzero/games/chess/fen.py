@@ -23,8 +23,8 @@ def read(rules: ChessRules, fields: list[str]) -> Position:
     """Reads a FEN's fields, and refuses what no game could reach. The counters may be left out."""
     if len(fields) < 4:
         raise UsageError(
-            f"After {fields[-1][:80]!r} the FEN stops short. It needs the pieces, the side to move, "
-            "the castling rights and the en passant square."
+            f"After {fields[-1][:80]!r} the FEN stops short. It needs the pieces, the side to "
+            "move, the castling rights and the en passant square."
         )
     placement, turn, rights, passed, *counters = fields
     marks = _read_placement(placement)
@@ -46,7 +46,10 @@ def read(rules: ChessRules, fields: list[str]) -> Position:
     board = Board(
         sides[player],
         sides[1 - player],
-        *map(pieces, ("Pp", "Nn", "BbQq", "RrQq")),
+        pieces("Pp"),
+        pieces("Nn"),
+        pieces("BbQq"),
+        pieces("RrQq"),
         seen(_read_castlers(rights, marks)),
         seen(_read_passed(passed, marks, player)),
     )
@@ -55,7 +58,9 @@ def read(rules: ChessRules, fields: list[str]) -> Position:
         raise UsageError(f"In {placement!r} the kings touch.")
     board, exposed = _complete(board)
     if exposed:
-        raise UsageError(f"{turn!r} gives {_COLOURS[player]} the move, but {_COLOURS[1 - player]} is in check.")
+        raise UsageError(
+            f"{turn!r} gives {_COLOURS[player]} the move, but {_COLOURS[1 - player]} is in check."
+        )
     return _judge(rules, rules.arrange(board, player, quiet, max(move_number, 1)))
 
 
@@ -87,7 +92,9 @@ def _read_placement(placement: str) -> str:
             raise UsageError(f"In {placement!r} {colour} has {side.count('K')} kings.")
         usual = {"P": 0, "N": 2, "B": 2, "R": 2, "Q": 1}
         if sum(max(side.count(piece) - count, 0) for piece, count in usual.items()) > 8:
-            raise UsageError(f"In {placement!r} {colour} has more pawns and promoted pieces than 8.")
+            raise UsageError(
+                f"In {placement!r} {colour} has more pawns and promoted pieces than 8."
+            )
     return marks
 
 
@@ -98,7 +105,8 @@ def _read_castlers(rights: str, marks: str) -> list[int]:
         king, rook = _CASTLING[right]
         if marks[king] + marks[rook] != ("KR" if right.isupper() else "kr"):
             raise UsageError(
-                f"The castling right {right!r} needs the king on {_NAMES[king]} and a rook on {_NAMES[rook]}."
+                f"The castling right {right!r} needs the king on {_NAMES[king]} "
+                f"and a rook on {_NAMES[rook]}."
             )
     return [_CASTLING[right][1] for right in rights.strip("-")]
 
@@ -107,7 +115,9 @@ def _read_passed(name: str, marks: str, player: int) -> list[int]:
     if name == "-":
         return []
     if not re.fullmatch(f"[a-h]{'63'[player]}", name.lower()):
-        raise UsageError(f"{name[:20]!r} should be - or an en passant square on rank {'63'[player]}.")
+        raise UsageError(
+            f"{name[:20]!r} should be - or an en passant square on rank {'63'[player]}."
+        )
     square, ahead = _NAMES.index(name.lower()), (8, -8)[player]
     if marks[square - ahead] + marks[square] + marks[square + ahead] != ".." + "pP"[player]:
         raise UsageError(f"No pawn can just have crossed the en passant square {name!r}.")

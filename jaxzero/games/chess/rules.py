@@ -46,7 +46,9 @@ def _is_dead(board: Board) -> Bool[Array, ""]:
     """Neither side can mate: there is one knight and no more, or only bishops of one colour."""
     dark = board_of(DARK)
     both_colours = (board.bishops & dark).any() & (board.bishops & ~dark).any()
-    harmless = jnp.where(board.knights.any(), (board.knights | board.bishops).count() == 1, ~both_colours)
+    harmless = jnp.where(
+        board.knights.any(), (board.knights | board.bishops).count() == 1, ~both_colours
+    )
     return harmless & ~(board.pawns | board.rooks).any()
 
 
@@ -64,8 +66,15 @@ class ChessRules(Duel):
         def on_back_rows(*columns: int) -> Bitboard:
             return board_of(SQUARES[::7, columns].ravel())
 
-        own, other, pawns = (board_of(rows.ravel()) for rows in (SQUARES[6:], SQUARES[:2], SQUARES[1::5]))
-        pieces = on_back_rows(1, 6), on_back_rows(2, 3, 5), on_back_rows(0, 3, 7), on_back_rows(0, 7)
+        own, other, pawns = (
+            board_of(rows.ravel()) for rows in (SQUARES[6:], SQUARES[:2], SQUARES[1::5])
+        )
+        pieces = (
+            on_back_rows(1, 6),
+            on_back_rows(2, 3, 5),
+            on_back_rows(0, 3, 7),
+            on_back_rows(0, 7),
+        )
         return self.arrange(Board(own, other, pawns, *pieces, board_of([])), 0, 0, 1)
 
     def arrange(self, board: Board, player: int, quiet: int, move_number: int) -> Position:
@@ -126,7 +135,7 @@ class ChessRules(Duel):
         return jnp.where(word < 2 * KINDS, actions, self.num_actions)
 
     def observe(self, state: Position) -> Float[Array, "8 8 16"]:
-        """Six planes for each side's pieces, then castling, en passant, repetition and the clock."""
+        """Six planes for each side, then castling, en passant, repetition and the clock."""
         board = state.board
         kinds = stack(piece_boards(board))
         repeated = (~board_of([])).only_if(state.repeats > 0)
@@ -142,4 +151,11 @@ class ChessRules(Duel):
 def piece_boards(board: Board) -> list[Bitboard]:
     """Returns the pawns, knights, bishops, rooks, queens and kings of both sides."""
     queens = board.bishops & board.rooks
-    return [board.pawns, board.knights, board.bishops ^ queens, board.rooks ^ queens, queens, board.kings]
+    return [
+        board.pawns,
+        board.knights,
+        board.bishops ^ queens,
+        board.rooks ^ queens,
+        queens,
+        board.kings,
+    ]

@@ -10,7 +10,7 @@ from jaxzero.games.grid import stone_marks
 
 @dataclasses.dataclass(frozen=True)
 class Go9(GoRules):
-    """Go on 9 x 9, with area scoring and komi 7.5. A move is E5 or pass; a position, moves or SGF."""
+    """Go on 9 x 9, with komi 7.5. A move is E5 or pass; a position is moves, or SGF."""
 
     def move_names(self) -> Sequence[str]:
         return [*self.grid.cell_names(), "pass"]

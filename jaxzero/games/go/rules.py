@@ -81,12 +81,14 @@ class GoRules(Duel):
                     raise UsageError(f"The stone set on {point!r} has no liberty.")
                 chains[chain] = colour * (1 - 2 * player) * (chain.argmax() + 1)
         start = self.init(jax.random.key(0))
-        return self._settle(dataclasses.replace(start, chains=chains.ravel(), player=np.int8(player)))
+        return self._settle(
+            dataclasses.replace(start, chains=jnp.ravel(chains), player=jnp.int8(player))
+        )
 
     def move(self, state: Goban, action: Int[Array, ""]) -> Goban:
         chains, passing = state.chains, action == self.grid.size
-        near = np.vstack([self.grid.neighbours(ORTHOGONAL), [-1] * 4])
-        near = jnp.asarray(near, jnp.int32)[action]
+        table = np.vstack([self.grid.neighbours(ORTHOGONAL), [-1] * 4])
+        near = jnp.asarray(table, jnp.int32)[action]
         touched = jnp.where(near >= 0, chains[near], 0)[:, None]
         members = (chains[None] == touched) & (touched != 0)
 
@@ -137,7 +139,7 @@ class GoRules(Duel):
 
         # A chain is in atari if its first liberty is also its last.
         def furthest_liberty(numbers: np.ndarray) -> Array:
-            beside = self._beside(numbers.astype(np.int16) * (chains == 0), jnp.maximum)
+            beside = self._beside((chains == 0) * numbers.astype(np.int16), jnp.maximum)
             return jnp.zeros(cells + 1, jnp.int16).at[abs(chains)].max(beside)[abs(chains)]
 
         last = furthest_liberty(np.arange(1, cells + 1))
@@ -185,7 +187,13 @@ class GoRules(Duel):
     def observe(self, state: Goban) -> Bool[Array, "size size 5"]:
         """The mover's stones, the opponent's, barred points, Black to move, and after a pass."""
         chains = state.chains
-        planes = chains > 0, chains < 0, (chains == 0) & ~state.playable, state.player == 0, state.passed
+        planes = (
+            chains > 0,
+            chains < 0,
+            (chains == 0) & ~state.playable,
+            state.player == 0,
+            state.passed,
+        )
         return jnp.stack(jnp.broadcast_arrays(*planes), axis=-1).reshape(self.size, self.size, -1)
 
     def without_history(self, state: Goban) -> Goban:

@@ -35,7 +35,9 @@ def read(text: str, size: int) -> Record:
         token = repr(f"{name}[{value[:20]}]")
         if name in _SET_STONES:
             if moves:
-                raise UsageError(f"{token} sets stones after move {len(moves)}; they must come first.")
+                raise UsageError(
+                    f"{token} sets stones after move {len(moves)}; they must come first."
+                )
             corners = np.array([_point(corner, size, token) for corner in value.split(":", 1)])
             (top, left), (bottom, right) = corners.min(axis=0), corners.max(axis=0)
             stones[top : bottom + 1, left : right + 1] = _SET_STONES[name]
@@ -69,7 +71,9 @@ def _main_line(text: str) -> Iterator[tuple[str, str]]:
             yield name, value.strip()
         place = token.end()
     rest = text[place:].strip()
-    raise UsageError(f"The SGF cannot be read at {rest[:20]!r}." if rest else "The SGF lacks its ')'.")
+    raise UsageError(
+        f"The SGF cannot be read at {rest[:20]!r}." if rest else "The SGF lacks its ')'."
+    )
 
 
 def _point(text: str, size: int, token: str) -> tuple[int, int]:
