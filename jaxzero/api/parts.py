@@ -104,7 +104,7 @@ def weight_shapes(game: Game, network: Network) -> Weights:
 def check_searchable(game: Game, name: str) -> None:
     faults = {
         "chance": game.has_chance,
-        "hidden information": game.has_hidden_information,
+        "hidden information": not game.has_chance and game.has_hidden_information,
         f"{game.num_players} player{'s' * (game.num_players != 1)}": game.num_players != 2,
     }
     if found := [fault for fault, present in faults.items() if present]:

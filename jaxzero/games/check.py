@@ -164,7 +164,7 @@ class _Check:
             )
 
     def play(self, games: int, seed: int) -> None:
-        """Plays until a step after the last game ends, with a copy of each for each symmetry."""
+        """Plays until a step after the last game ends, with a turned copy for each symmetry."""
         game, require, turns = self.game, self.require, Turns.of(self.game)
         turned = np.vstack([np.arange(game.num_actions), *([turns.actions] if turns else [])])
         keys = jnp.tile(jax.random.split(jax.random.key(seed), games), (len(turned), 1))
@@ -250,6 +250,6 @@ class _Check:
             )
         if np.bincount(movers, minlength=2).min() >= _TELLING and np.ptp(winners) == 0:
             raise self.error(
-                f"the reward looks flipped for one side: player {winners[0]} won all {len(winners)} "
-                f"games, whoever moved last. rewards[0] is player 0's, not the mover's. {meant}"
+                f"the reward looks flipped for one side: player {winners[0]} won every game, "
+                f"whoever moved last. rewards[0] is player 0's, not the mover's. {meant}"
             )

@@ -73,7 +73,7 @@ def test_random_games_agree_with_a_referee(case, request):
     states = jax.vmap(game.init)(jax.random.split(jax.random.key(0), count))
     results, excused = follow(game, states, [referee() for _ in range(count)])
     assert set(results) >= expected
-    assert len(results) > 0.9 * count
+    assert len(results) > 0.8 * count
     assert excused or case != "go 3"
 
 

@@ -135,8 +135,9 @@ def test_go_bars_a_ko_and_suicide_but_not_retaking_after_two_stones_fall():
     ko = "B2 C2 A1 D1 C1 B1"
     assert "C1" not in game.legal_names(game.parse_position(ko))
     assert "C1" in game.legal_names(game.parse_position(f"{ko} J9 J8"))
-    two_fall = "B2 C2 A1 D2 C1 E1 D1 B1"
-    assert "C1" in game.legal_names(game.parse_position(two_fall))
+    assert "C1" in game.legal_names(game.parse_position("B2 C2 A1 D2 D1 E1 C1 B1"))
+    # In this order the same capture would bring back the board of three moves ago.
+    assert "C1" not in game.legal_names(game.parse_position("B2 C2 A1 D2 C1 E1 D1 B1"))
 
 
 def test_go_scores_by_area_with_komi():
