@@ -16,6 +16,7 @@ from jaxzero.games.contract import Game, Notation, State
 MAX_POSITION_CHARACTERS = 2**20
 _NO_NAME = -1
 _MOVES_SHOWN = 40
+_MOVES_AT_ONCE = 256
 
 
 class PositionError(UsageError):
@@ -63,15 +64,22 @@ class NamedMoves(Game):
         return _names(self)[0][np.asarray(_name_numbers(self, state))[int(action)]]
 
     def parse_move(self, state: State, text: str) -> int:
-        legal, name = self.legal_names(state), text.strip()
+        legal = self.legal_names(state)
+        names = self._meaning(state, legal, text.strip())
+        if len(names) > 1:
+            raise UsageError(f"{text[:20]!r} is more than one step here. The first is {names[0]}.")
+        return legal[names[0]]
+
+    def _meaning(self, state: State, legal: dict[str, int], text: str) -> Sequence[str]:
+        """Returns the names of the moves that a token stands for. The first is legal."""
+        name = text.lower()
         if not legal:
             raise UsageError(f"{text[:20]!r} comes after the end of the game.")
-        for known, action in legal.items():
-            if known.lower() == name.lower():
-                return action
-        if len(meant := self.spell_out(state, name)) == 1:
-            return legal[meant[0]]
-        fault = "is illegal here" if name.lower() in _names(self)[2] else "is not a move"
+        if meant := [known for known in legal if known.lower() == name] or self.spell_out(
+            state, text
+        ):
+            return meant
+        fault = "is illegal here" if name in _names(self)[2] else "is not a move"
         choices = " ".join(list(legal)[:_MOVES_SHOWN])
         more = f" and {len(legal) - _MOVES_SHOWN} more" if len(legal) > _MOVES_SHOWN else ""
         raise UsageError(f"{text[:20]!r} {fault}. The legal moves are: {choices}{more}.")
@@ -86,7 +94,9 @@ class NamedMoves(Game):
         )
         states, numbers = jax.tree.map(lambda *leaves: np.stack(leaves), *starts), _names(self)[2]
         while any(lines):
-            wanted = np.full((len(texts), self.max_steps + 1), _NO_NAME, np.int32)
+            wanted = np.full(
+                (len(texts), min(self.max_steps, _MOVES_AT_ONCE) + 1), _NO_NAME, np.int32
+            )
             for row, line in zip(wanted, lines, strict=True):
                 known = [numbers.get(move.lower(), _NO_NAME) for _, move in line[: len(row) - 1]]
                 row[: len(known)] = known
@@ -96,9 +106,7 @@ class NamedMoves(Game):
                 if line:
                     (place, move), state = line[0], jax.tree.map(lambda x, i=index: x[i], states)
                     try:
-                        meant = self.spell_out(state, move) or [
-                            self.format_move(state, self.parse_move(state, move))
-                        ]
+                        meant = self._meaning(state, self.legal_names(state), move)
                     except UsageError as error:
                         where = f"Move {place} of the position {texts[index][:200]!r}"
                         raise PositionError(index, f"{where}: {error}") from None
@@ -113,7 +121,7 @@ class NamedMoves(Game):
             start, moves = self.set_up(text)
         except UsageError as error:
             raise PositionError(index, f"In the position {text[:200]!r}: {error}") from None
-        line = list(enumerate(self.split_moves(moves)[: self.max_steps + 1], 1))
+        line = list(enumerate(self.split_moves(moves), 1))
         return _start(self) if start is None else jax.device_get(start), line
 
 

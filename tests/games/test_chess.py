@@ -125,6 +125,7 @@ def test_names_fens_and_observations_agree_with_python_chess(seed):
         ("P3k3/8/8/8/8/8/8/4K3 w - -", "'P3k3' puts a pawn on rank 8"),
         ("4k3/8/8/8/8/8/8/K3R3 w - -", "'w' gives White the move, but Black is in check"),
         ("8/8/8/8/8/8/8/Kk5R b - -", "the kings touch"),
+        ("R3k2R/8/8/8/8/8/8/K3R3 b - -", "3 pieces give check"),
         ("e2e4 e7e9", "Move 2 .* 'e7e9' is not a move"),
         ("f3 e5 g4 Qh4# a3", "Move 5 .* 'a3' comes after the end"),
         ("Nf3 a6 d3 a5 Nd2", "'Nd2' could be f3d2 or b1d2"),

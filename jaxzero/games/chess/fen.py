@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxzero.errors import UsageError
 from jaxzero.games.bitboard import Bitboard
-from jaxzero.games.chess.moves import Board, in_check, with_passant
+from jaxzero.games.chess.moves import Board, count_checks, with_passant
 from jaxzero.games.chess.rules import ChessRules, Position, piece_boards
 from jaxzero.games.grid import Grid
 from jaxzero.games.squares import SQUARES, board_of, planes
@@ -20,7 +20,7 @@ _MAX_COUNT = 20_000
 
 
 def read(rules: ChessRules, fields: list[str]) -> Position:
-    """Reads a FEN's fields, and refuses what no game could reach. The counters may be left out."""
+    """Reads a FEN's fields, and refuses what is plainly impossible. The counters are optional."""
     if len(fields) < 4:
         raise UsageError(
             f"After {fields[-1][:80]!r} the FEN stops short. It needs the pieces, the side to "
@@ -56,7 +56,9 @@ def read(rules: ChessRules, fields: list[str]) -> Position:
     kings = np.divmod([marks.index("K"), marks.index("k")], 8)
     if np.ptp(kings, axis=1).max() == 1:
         raise UsageError(f"In {placement!r} the kings touch.")
-    board, exposed = _complete(board)
+    board, checks, exposed = _complete(board)
+    if checks > 2:
+        raise UsageError(f"In {placement!r} {checks} pieces give check, and no move leads to that.")
     if exposed:
         raise UsageError(
             f"{turn!r} gives {_COLOURS[player]} the move, but {_COLOURS[1 - player]} is in check."
@@ -68,8 +70,8 @@ _judge = jax.jit(ChessRules.judge, static_argnums=0)
 
 
 @jax.jit
-def _complete(board: Board) -> tuple[Board, jax.Array]:
-    return with_passant(board, board.passant), in_check(board.turned())
+def _complete(board: Board) -> tuple[Board, jax.Array, jax.Array]:
+    return with_passant(board, board.passant), count_checks(board), count_checks(board.turned())
 
 
 def _read_placement(placement: str) -> str:

@@ -76,8 +76,9 @@ def _checks(board: Board, rays: Bitboard) -> Bitboard:
     return (lines | close & board.other).union()
 
 
-def in_check(board: Board) -> Bool[Array, ""]:
-    return _checks(board, slide(board.own & board.kings, board.empty, LINES)).any()
+def count_checks(board: Board) -> Int[Array, ""]:
+    rays = slide(board.own & board.kings, board.empty, LINES)
+    return (_checks(board, rays) & board.other).count()
 
 
 def _attacked(board: Board) -> Bitboard:
@@ -127,7 +128,7 @@ def with_passant(board: Board, passed: Bitboard) -> Board:
 
     def can_take(taker: Bitboard) -> Bool[Array, ""]:
         own, pawns = board.own ^ taker ^ passed, board.pawns ^ taker ^ passed ^ victim
-        return ~in_check(board._replace(own=own, other=board.other ^ victim, pawns=pawns))
+        return count_checks(board._replace(own=own, other=board.other ^ victim, pawns=pawns)) == 0
 
     takers = shift(victim, _SIDEWAYS) & board.own & board.pawns
     takers = takers.only_if(jax.vmap(can_take)(takers)).union()
