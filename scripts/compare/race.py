@@ -41,10 +41,17 @@ class Side(NamedTuple):
     count: int  # Of the things that one call does.
 
 
-def race(title: str, ours: Side, theirs: Side, rounds: int) -> None:
-    """Prints each side's median rate, and the ratios round by round."""
-    calls, compiling = zip(*(compile_timed(*side[:2]) for side in (ours, theirs)), strict=True)
-    times = time_in_turn(list(calls), rounds, least=0.3)
+def race(title: str, ours: Side, theirs: Side, rounds: int, compiles: int = 1) -> None:
+    """Prints each side's median rate and time to compile, and the ratios round by round."""
+
+    def compiled(side: Side) -> tuple[Callable[[], Any], float]:
+        jax.clear_caches()  # So that compiling includes tracing.
+        return compile_timed(side.function, side.argument)
+
+    attempts = [[compiled(side) for side in (ours, theirs)] for _ in range(compiles)]
+    calls = [call for call, _ in attempts[-1]]
+    compiling = [statistics.median(pair[side][1] for pair in attempts) for side in (0, 1)]
+    times = time_in_turn(calls, rounds, least=0.3)
     rates = [[side.count / t for t in ts] for side, ts in zip((ours, theirs), times, strict=True)]
     ratios = [own / peer for own, peer in zip(*rates, strict=True)]
     own_rate, peer_rate = map(statistics.median, rates)

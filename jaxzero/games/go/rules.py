@@ -116,7 +116,9 @@ class GoRules(Duel):
             sides = (padded[start : start + size * size] for start in starts)
             return functools.reduce(join, map(operator.mul, sides, inside))
 
-        return unfused(joined, jnp.pad(values, size))
+        # On its own, a concatenation is a plain copy. A pad goes number by number.
+        edge = jnp.zeros(size, values.dtype)
+        return unfused(joined, unfused(jnp.concatenate, [edge, values, edge]))
 
     def _keys(self) -> UInt32[np.ndarray, "players 2 cells"]:
         """A board's hash is the sum of its stones' keys.
