@@ -112,14 +112,16 @@ def test_with_no_simulations_it_plays_the_likeliest_legal_move():
 def test_no_move_is_lost_at_a_root_with_218_of_them(method):
     game = jaxzero.make("chess")
     states = game.parse_positions(["R6R/3Q4/1Q4Q1/4Q3/2Q4Q/Q4Q2/pp1Q4/kBNN1KB1 w - - 0 1", ""])
-    result = fixed_agent(game, method=method, simulations=16).think(KEY, states)
+    last = int(game.list_actions(first(states))[217])
+    logits = tuple(9.0 * (action == last) for action in range(4672))
+    result = fixed_agent(game, logits, method=method, simulations=16).think(KEY, states)
     assert result.moves.shape == (2, 218)
     for moves, policy, legal in zip(
         result.moves, result.policy, jax.vmap(game.legal_actions)(states), strict=True
     ):
         assert sorted(moves[moves < 4672].tolist()) == np.flatnonzero(legal).tolist()
         assert not policy[moves == 4672].any()
-    assert result.action_value[0] == 1  # Most of them mate.
+    assert result.visits[0, result.moves[0] == last] > 0
 
 
 def test_parts_and_the_shared_loop_give_the_search_of_a_small_batch(monkeypatch):

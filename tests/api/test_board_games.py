@@ -1,5 +1,6 @@
 """Whole runs on the larger games, and on the guide's."""
 
+import dataclasses
 import re
 import runpy
 
@@ -9,6 +10,7 @@ import pytest
 import torch
 
 import jaxzero
+from jaxzero.api.bench import random_games
 from jaxzero.api.config import read_source
 from jaxzero.api.sizing import new_config
 from tests.support import BREAKTHROUGH, NIM, REPOSITORY, SQUARES, TINY, tiny_learner
@@ -17,12 +19,18 @@ from tests.support import BREAKTHROUGH, NIM, REPOSITORY, SQUARES, TINY, tiny_lea
 @pytest.mark.parametrize("game", [SQUARES, BREAKTHROUGH], ids=["placing", "moving"])
 def test_the_guides_games_learn(game, tmp_path):
     small = {"network.width": 64, "network.blocks": 1, "selfplay.games": 64, "optimizer.batch": 256}
-    rows = []
-    jaxzero.train(
-        game, out=tmp_path, iterations=70, overrides=small, devices=1, on_metrics=rows.append
-    )
-    assert rows[0]["score_vs_random"] < 0.8
-    assert rows[-1]["score_vs_random"] > 0.88
+    jaxzero.train(game, out=tmp_path, iterations=50, overrides=small, devices=1)
+    # Even an untrained network beats random moves at Breakthrough, so that is the opponent here.
+    new = jaxzero.load(f"{tmp_path},simulations=0", game=game)
+    rules, side, key = new.game, np.arange(256) % 2, jax.random.key(0)
+    blank = rules.observe(rules.init(key))[None]
+    old = dataclasses.replace(new, weights=new.network.init(key, blank))
+    states, step, total = random_games(rules, 256, 3)[0], jax.jit(jax.vmap(rules.step)), 0
+    while not rules.is_terminal(states).all():
+        due = rules.player(states) == side
+        states = step(states, np.where(due, new.act(key, states), old.act(key, states)))
+        total += jax.vmap(rules.rewards)(states)[np.arange(256), side].mean()
+    assert (total + 1) / 2 > 0.8
 
 
 def test_the_guide_shows_the_examples_as_they_are():
