@@ -47,6 +47,8 @@ class Grid:
         return np.where(inside, row * self.columns + column, -1)
 
     def cell_names(self) -> list[str]:
+        if self.columns > len(self.letters):
+            raise UsageError(f"Only {len(self.letters)} columns have letters, not {self.columns}.")
         letters = self.letters[: self.columns]
         return [f"{letter}{row}" for row in self._row_numbers() for letter in letters]
 

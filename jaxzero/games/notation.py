@@ -164,6 +164,10 @@ def _names(
 ) -> tuple[list[str], Int[np.ndarray, "namings actions"], dict[str, int]]:
     """Returns the distinct names, each action's number among them, and that of each lower-cased."""
     names, numbers = np.unique(list(game.move_names()), return_inverse=True)
+    if len(numbers) % game.num_actions:
+        raise UsageError(
+            f"{type(game).__name__}.move_names gives {len(numbers)} names for {game.num_actions} actions."
+        )
     by_name = {name.lower(): number for number, name in enumerate(names.tolist()) if name}
     return names.tolist(), numbers.reshape(-1, game.num_actions).astype(np.int32), by_name
 

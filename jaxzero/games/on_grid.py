@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int, Int8, Int16, PRNGKeyArray
+from jaxtyping import Array, Bool, Int, Int8, PRNGKeyArray
 
 from jaxzero.errors import UsageError
 from jaxzero.games.contract import Symmetry
@@ -27,7 +27,7 @@ Board = Int8[Array, "rows columns"]
 @dataclasses.dataclass(frozen=True)
 class OnGrid:
     board: Board  # From the mover's side.
-    ply: Int16[Array, ""]
+    ply: Int[Array, ""]
     player: Int8[Array, ""]
     status: Int8[Array, ""]
 
@@ -69,11 +69,15 @@ class GridGame(Duel):
 
     @property
     def num_actions(self) -> int:  # type: ignore[override]
+        if not isinstance(self.grid, Grid):
+            raise UsageError(
+                f"{type(self).__name__}.grid must be Grid(rows, columns), not {self.grid!r}."
+            )
         return self.grid.size * self.moves_per_cell
 
     def init(self, key: PRNGKeyArray) -> OnGrid:
         board = self._checked("start", self.start()).astype(jnp.int8)
-        return OnGrid(board, jnp.int16(0), jnp.int8(0), jnp.int8(GOING))
+        return OnGrid(board, jnp.int32(0), jnp.int8(0), jnp.int8(GOING))
 
     def move(self, state: OnGrid, action: Int[Array, ""]) -> OnGrid:
         played = self._play(state.board, action).astype(jnp.int8)

@@ -60,6 +60,8 @@ def test_a_misere_game_passes_once_it_says_so():
     [
         (changed(MOVING, start=lambda _: [[0] * 5] * 6), r"start must return 6 rows of 6 cells"),
         (changed(PLACING, has_won=lambda _, b: b[0] == 1), r"end it with \.any"),
+        (changed(PLACING, grid=(5, 5)), r"must be Grid\(rows, columns\)"),
+        (changed(PLACING, move_names=lambda _: "abc"), "3 names for 25 actions"),
         (changed(MOVING, steps=((-1, 0), (-1, 1))), r"\(-1, 1\) has no mirror image"),
     ],
 )
