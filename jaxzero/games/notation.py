@@ -166,7 +166,8 @@ def _names(
     names, numbers = np.unique(list(game.move_names()), return_inverse=True)
     if len(numbers) % game.num_actions:
         raise UsageError(
-            f"{type(game).__name__}.move_names gives {len(numbers)} names for {game.num_actions} actions."
+            f"{type(game).__name__}.move_names gives {len(numbers)} names "
+            f"for {game.num_actions} actions."
         )
     by_name = {name.lower(): number for number, name in enumerate(names.tolist()) if name}
     return names.tolist(), numbers.reshape(-1, game.num_actions).astype(np.int32), by_name

@@ -9,11 +9,10 @@ from jaxtyping import Array
 
 from jaxzero.games.contract import Chained, Game, State
 
-_CHUNK = 2048
-
 
 def perft(game: Game, state: State, depth: int) -> int:
     """Counts the sequences of exactly `depth` moves. A game that ends sooner is not counted."""
+    at_once = 16_384 if game.max_legal_actions < 64 else 2048
 
     def count(states: State, moves: np.ndarray, left: np.ndarray) -> int:
         """`moves` lists the legal moves of each state, which has `left` more to make."""
@@ -22,10 +21,10 @@ def perft(game: Game, state: State, depth: int) -> int:
         last = left == (0 if isinstance(game, Chained) else 1)
         total = int(last.sum() if isinstance(game, Chained) else legal[last].sum())
         parents, slots = np.nonzero(legal & ~last[:, None])
-        for start in range(0, len(parents), _CHUNK):
-            size = min(_CHUNK, len(parents) - start)
+        for start in range(0, len(parents), at_once):
+            size = min(at_once, len(parents) - start)
             # Every chunk has one shape, so that the step compiles once.
-            chunk = np.minimum(np.arange(start, start + _CHUNK), len(parents) - 1)
+            chunk = np.minimum(np.arange(start, start + at_once), len(parents) - 1)
             rows = parents[chunk]
             chosen = jax.tree.map(lambda x, rows=rows: x[rows], states)
             children, onward, made = jax.device_get(_step(game, chosen, moves[rows, slots[chunk]]))
