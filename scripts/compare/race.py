@@ -48,6 +48,7 @@ def race(title: str, ours: Side, theirs: Side, rounds: int, compiles: int = 1) -
         jax.clear_caches()  # So that compiling includes tracing.
         return compile_timed(side.function, side.argument)
 
+    jax.block_until_ready((ours.argument, theirs.argument))
     attempts = [[compiled(side) for side in (ours, theirs)] for _ in range(compiles)]
     calls = [call for call, _ in attempts[-1]]
     compiling = [statistics.median(pair[side][1] for pair in attempts) for side in (0, 1)]
