@@ -47,7 +47,7 @@ def plan(
     out: Path | None,
     profile: str,
     init_from: str | None,
-    game: str | Game | None,
+    game: str | Game | None = None,
 ) -> Plan:
     """Writes nothing. `profile` is the one that suits this machine."""
     name = source or DEFAULT_CONFIG

@@ -120,6 +120,7 @@ def train(
         )
         shown.close()
         if result["finished"] and not as_json:
+            print("Measuring its strength. The run is saved.", file=sys.stderr)
             # Whole games cost far more than a suite's positions.
             brief: dict[str, Any] = (
                 {} if "mistake_rate" in result else {"simulations": 32, "games": 128}

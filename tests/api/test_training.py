@@ -38,13 +38,14 @@ def copy(tiny_run, tmp_path):
 @pytest.mark.parametrize("devices", [1, 4])
 def test_a_run_stopped_and_resumed_equals_a_whole_one(tmp_path, devices):
     whole, parts = tmp_path / "whole", tmp_path / "parts"
+    usual = signal.getsignal(signal.SIGINT)
     train(whole, iterations=10, devices=devices)
     stopped = train(parts, iterations=10, devices=devices, on_metrics=interrupt_at(5))
     assert (stopped["iteration"], stopped["finished"]) == (5, False)
     assert train(parts, iterations=10, devices=devices)["finished"]
     chex.assert_trees_all_equal(checkpoint(whole, 10), checkpoint(parts, 10))
     assert rows_of(whole) == rows_of(parts)
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is usual
 
 
 def test_rows_newer_than_the_checkpoint_are_dropped(tiny_run, tmp_path):
