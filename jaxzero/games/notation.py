@@ -4,6 +4,7 @@ import abc
 import functools
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -57,11 +58,11 @@ class NamedMoves(Game):
 
     def legal_names(self, state: State) -> dict[str, int]:
         """Returns the action of each legal move, by name."""
-        names, numbers = _names(self)[0], np.asarray(_playable_names(self, state))
+        names, numbers = _names(self).distinct, np.asarray(_playable_names(self, state))
         return {names[numbers[a]]: a for a in np.flatnonzero(numbers != _NO_NAME).tolist()}
 
     def format_move(self, state: State, action: int) -> str:
-        return _names(self)[0][np.asarray(_name_numbers(self, state))[int(action)]]
+        return _names(self).distinct[np.asarray(_name_numbers(self, state))[int(action)]]
 
     def parse_move(self, state: State, text: str) -> int:
         legal = self.legal_names(state)
@@ -79,7 +80,7 @@ class NamedMoves(Game):
             state, text
         ):
             return meant
-        fault = "is illegal here" if name in _names(self)[2] else "is not a move"
+        fault = "is illegal here" if name in _names(self).by_lower_case else "is not a move"
         choices = " ".join(list(legal)[:_MOVES_SHOWN])
         more = f" and {len(legal) - _MOVES_SHOWN} more" if len(legal) > _MOVES_SHOWN else ""
         raise UsageError(f"{text[:20]!r} {fault}. The legal moves are: {choices}{more}.")
@@ -92,7 +93,10 @@ class NamedMoves(Game):
         starts, lines = zip(
             *(self._read(index, text) for index, text in enumerate(texts)), strict=True
         )
-        states, numbers = jax.tree.map(lambda *leaves: np.stack(leaves), *starts), _names(self)[2]
+        states, numbers = (
+            jax.tree.map(lambda *leaves: np.stack(leaves), *starts),
+            _names(self).by_lower_case,
+        )
         while any(lines):
             wanted = np.full(
                 (len(texts), min(self.max_steps, _MOVES_AT_ONCE) + 1), _NO_NAME, np.int32
@@ -158,11 +162,14 @@ def _start(game: Game) -> State:
     return jax.device_get(game.init(jax.random.key(0)))
 
 
+class _Names(NamedTuple):
+    distinct: list[str]  # A name's number is its place here.
+    by_action: Int[np.ndarray, "namings actions"]
+    by_lower_case: dict[str, int]
+
+
 @functools.cache
-def _names(
-    game: NamedMoves,
-) -> tuple[list[str], Int[np.ndarray, "namings actions"], dict[str, int]]:
-    """Returns the distinct names, each action's number among them, and that of each lower-cased."""
+def _names(game: NamedMoves) -> _Names:
     names, numbers = np.unique(list(game.move_names()), return_inverse=True)
     if len(numbers) % game.num_actions:
         raise UsageError(
@@ -170,12 +177,12 @@ def _names(
             f"for {game.num_actions} actions."
         )
     by_name = {name.lower(): number for number, name in enumerate(names.tolist()) if name}
-    return names.tolist(), numbers.reshape(-1, game.num_actions).astype(np.int32), by_name
+    return _Names(names.tolist(), numbers.reshape(-1, game.num_actions).astype(np.int32), by_name)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _name_numbers(game: NamedMoves, state: State) -> Int[Array, " actions"]:
-    return jnp.asarray(_names(game)[1])[game.naming(state), jnp.arange(game.num_actions)]
+    return jnp.asarray(_names(game).by_action)[game.naming(state), jnp.arange(game.num_actions)]
 
 
 @functools.partial(jax.jit, static_argnums=0)
