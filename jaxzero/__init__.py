@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from jaxzero.errors import TrainingError, UsageError
+from jaxzero.errors import PlayerError, TrainingError, UsageError
 
 if TYPE_CHECKING:
     from jaxzero import search, testing
@@ -11,12 +11,15 @@ if TYPE_CHECKING:
     from jaxzero.api.evaluation import evaluate
     from jaxzero.api.exporting import export
     from jaxzero.api.games import make
+    from jaxzero.api.matches import match, rate
     from jaxzero.api.players import load
+    from jaxzero.api.reporting import report
     from jaxzero.api.training import train
     from jaxzero.games import Game
 
 __all__ = [
     "Game",
+    "PlayerError",
     "TrainingError",
     "UsageError",
     "analyze",
@@ -24,6 +27,9 @@ __all__ = [
     "export",
     "load",
     "make",
+    "match",
+    "rate",
+    "report",
     "search",
     "testing",
     "train",
@@ -36,6 +42,9 @@ _HOMES = {
     "export": "api.exporting",
     "load": "api.players",
     "make": "api.games",
+    "match": "api.matches",
+    "rate": "api.matches",
+    "report": "api.reporting",
     "train": "api.training",
 }
 

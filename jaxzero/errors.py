@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 
 class UsageError(ValueError):
@@ -10,6 +11,12 @@ class UsageError(ValueError):
 
 class TrainingError(RuntimeError):
     """A run that cannot go on. Its last checkpoint is intact."""
+
+
+class PlayerError(RuntimeError):
+    """A player that died, hung or moved illegally. `result` has the games that were finished."""
+
+    result: dict[str, Any] | None = None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -2,11 +2,13 @@
 
 import dataclasses
 import json
+import signal
 from pathlib import Path
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import orbax.checkpoint as ocp
 
 from jaxzero.agents import Agent
 from jaxzero.api.config import Config
@@ -28,8 +30,11 @@ TINY = {
     "optimizer.batch": 32,
     "optimizer.updates": 2,
     "monitor.evaluate_every": 2,
+    "monitor.games": 0,
+    "monitor.report_seconds": 0,
     "play.simulations": 8,
 }
+RATED = TINY | {"monitor.games": 16}
 TINY_WORDS = [f"{key}={value}" for key, value in TINY.items()]
 
 
@@ -56,6 +61,15 @@ def tiny_learner(**changes):
 
 def first(tree):
     return jax.tree.map(lambda x: x[0], tree)
+
+
+def interrupt_at(iteration):
+    return lambda row: row["iteration"] == iteration and signal.raise_signal(signal.SIGINT)
+
+
+def checkpoint(run, iteration):
+    with ocp.StandardCheckpointer() as reader:
+        return jax.device_get(reader.restore(run / "checkpoints" / str(iteration) / "state"))
 
 
 def rows_of(run, without=("seconds",)):

@@ -1,5 +1,6 @@
 """A game, a network and search settings, joined into something that moves."""
 
 from jaxzero.agents.agent import Agent
+from jaxzero.agents.searcher import Searcher
 
-__all__ = ["Agent"]
+__all__ = ["Agent", "Searcher"]

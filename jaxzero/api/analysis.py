@@ -1,6 +1,5 @@
 """Says what a player thinks of one position."""
 
-from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
@@ -8,14 +7,13 @@ import jax
 import numpy as np
 
 from jaxzero.api.games import position as parse_position
-from jaxzero.api.parts import Named
-from jaxzero.api.players import open_player
+from jaxzero.api.lineup import Entrant, line_up, searcher_of
 from jaxzero.errors import UsageError
 from jaxzero.games import Drawable, Game, Notation
 
 
 def analyze(
-    player: str | Path,
+    player: Entrant,
     position: str | None = None,
     *,
     simulations: int | None = None,
@@ -23,7 +21,10 @@ def analyze(
     network: str | nn.Module | None = None,
 ) -> dict[str, Any]:
     """Returns the best move, and the legal moves best first. Values are from the mover's side."""
-    agent = open_player(player, Named(game, network), simulations).agent
+    agent = searcher_of(line_up([player], game, network, None).players[0])
+    if agent is None:
+        raise UsageError(f"{player} has no search to show. Analyze a run, an export or rollouts.")
+    agent = agent if simulations is None else agent.with_settings(simulations=simulations)
     rules = agent.game
     state = parse_position(rules, position)
     if rules.is_terminal(state):
@@ -31,7 +32,10 @@ def analyze(
     states = jax.tree.map(lambda x: x[None], state)
     found = jax.tree.map(lambda x: np.asarray(x)[0], agent.think(jax.random.key(0), states))
     legal = np.asarray(rules.legal_actions(state))
-    prior = np.asarray(jax.nn.softmax(agent.predict(rules.observe(state)[None])[0][0], where=legal))
+    logits = jax.jit(type(agent).judge)(
+        agent, states, jax.random.split(jax.random.key(0), 1)
+    ).logits
+    prior = np.asarray(jax.nn.softmax(logits[0], where=legal))
 
     def name(action: int) -> str:
         return rules.format_move(state, action) if isinstance(rules, Notation) else str(action)

@@ -12,7 +12,7 @@ from jaxtyping import Array, Int, PRNGKeyArray
 
 from jaxzero.agents import Agent
 from jaxzero.api.config import Flat, read_source
-from jaxzero.api.parts import Named, check_searchable, make_learner, observation_of
+from jaxzero.api.parts import Named, check_searchable, make_learner, observation_of, with_gate
 from jaxzero.api.sizing import new_config
 from jaxzero.games import Game, State
 from jaxzero.games.batch import random_actions
@@ -153,7 +153,7 @@ def bench_train(source: str, overrides: Flat, devices: int | None) -> list[Flat]
     config = new_config(source, asked | {"profile": profile})
     named = Named(asked.get("game.name"), asked.get("network.name"))
     learner = make_learner(config, named.make_game(config), named)
-    program = mesh.Program(learner, chosen, 0)
+    program = mesh.Program(with_gate(config, learner), chosen, 0)
     state, began = program.init(), time.perf_counter()
 
     def iterate() -> None:
@@ -162,7 +162,8 @@ def bench_train(source: str, overrides: Flat, devices: int | None) -> list[Flat]
 
     iterate()
     compiling = time.perf_counter() - began
-    alone = _network_alone(learner, jax.device_get(state.student), len(chosen))
+    student = (state.contender if config.gate.enabled else state).student
+    alone = _network_alone(learner, jax.device_get(student), len(chosen))
     whole, network = time_in_turn([iterate, alone], 9, least=0.5)
     seconds, work = statistics.median(whole), learner.work()
     return [

@@ -13,6 +13,7 @@ from jaxzero.api.user_code import is_pgx_name, is_user_code
 from jaxzero.errors import UsageError, suggest, unknown
 from jaxzero.games import GAMES
 from jaxzero.learners.actor import SelfPlaySettings
+from jaxzero.learners.gate import GateSettings
 from jaxzero.learners.optimizer import OptimizerSettings
 from jaxzero.learners.replay import ReplaySettings
 from jaxzero.learners.targets import TargetSettings
@@ -52,6 +53,7 @@ class Config(PlayerConfig):
     targets: TargetSettings = TargetSettings()
     replay: ReplaySettings = ReplaySettings()
     optimizer: OptimizerSettings = OptimizerSettings()
+    gate: GateSettings = GateSettings()
     monitor: MonitorSettings = MonitorSettings()
 
     @model_validator(mode="after")

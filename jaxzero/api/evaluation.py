@@ -1,19 +1,22 @@
 """Measures a player's strength."""
 
+import contextlib
 from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
 import jax
 
-from jaxzero.agents import Agent
-from jaxzero.api.config import PlayerConfig
-from jaxzero.api.parts import Named
-from jaxzero.api.players import open_player
+from jaxzero.agents import Searcher
+from jaxzero.api.games import describe_game
+from jaxzero.api.lineup import Entrant, line_up, searcher_of
+from jaxzero.arena.engines import EnginePlayer
+from jaxzero.arena.players import OnDevice, Player
 from jaxzero.arena.positions import read_suite, shipped_suite
-from jaxzero.arena.strength import batch_limit, score_against_random, score_suite
+from jaxzero.arena.strength import score_against_random, score_suite
 from jaxzero.errors import UsageError
 from jaxzero.games import Game
+from jaxzero.games.contract import SpeaksUci
 
 _GAMES_AGAINST_RANDOM = 512
 MAX_GAMES = 10_000
@@ -22,28 +25,37 @@ MAX_GAMES = 10_000
 class Yardstick:
     """Measures by a positions file, else by the game's shipped suite, else against random moves."""
 
-    def __init__(
-        self, config: PlayerConfig, game: Game, positions: Path | None, games: int | None = None
-    ) -> None:
+    def __init__(self, game: Game, positions: Path | None, games: int | None = None) -> None:
         if games is not None and positions is not None:
             raise UsageError("Give --positions or --games, not both.")
         if games is not None and not 1 <= games <= MAX_GAMES:
             raise UsageError(f"--games must be from 1 to {MAX_GAMES:,}, not {games}.")
-        self._games = games
-        if positions is None and games is None and not config.game.options:
-            positions = shipped_suite(config.game.name)
+        self._game, self._games = game, games
+        if positions is None and games is None:
+            positions = shipped_suite(describe_game(game)["game.name"])
         self._suite = read_suite(game, positions) if positions else None
 
-    def measure(self, agent: Agent, seed: int) -> dict[str, Any]:
-        key = jax.random.key(seed)
+    def measure(self, player: Player, seed: int) -> dict[str, Any]:
+        key, outside = jax.random.key(seed), isinstance(player, EnginePlayer)
         if self._suite:
-            return score_suite(agent, self._suite, key)
-        games = self._games or max(2, min(_GAMES_AGAINST_RANDOM, batch_limit(agent)))
-        return {"games": games, "score_vs_random": float(score_against_random(agent, key, games))}
+            if outside and not isinstance(self._game, SpeaksUci):
+                raise UsageError(f"{player.name} cannot be given a position: GTP takes only moves.")
+            return score_suite(player, self._suite, key)
+        games = self._games or (100 if outside else _usual_games(searcher_of(player)))
+        found = score_against_random(self._game, player, key, games).summary()
+        return {"games": games, "score_vs_random": found["score"]} | {
+            key: found[key] for key in ("score_low", "score_high")
+        }
+
+
+def _usual_games(searcher: Searcher | None) -> int:
+    """A large search gets fewer."""
+    fitting = searcher.trees_in(2**22) if searcher else _GAMES_AGAINST_RANDOM
+    return max(2, min(_GAMES_AGAINST_RANDOM, fitting))
 
 
 def evaluate(
-    player: str | Path,
+    player: Entrant,
     positions: str | Path | None = None,
     *,
     simulations: int | None = None,
@@ -52,10 +64,11 @@ def evaluate(
     network: str | nn.Module | None = None,
 ) -> dict[str, Any]:
     """Scores a player's moves against known best moves, or its games against random moves."""
-    opened = open_player(player, Named(game, network), simulations)
-    agent = opened.agent
-    yardstick = Yardstick(
-        opened.config, agent.game, None if positions is None else Path(positions), games
-    )
-    about = {"iteration": opened.iteration, "simulations": agent.settings.simulations}
-    return about | yardstick.measure(agent, 0)
+    lineup = line_up([player], game, network, None)
+    (seated,), (iteration,) = lineup.players, lineup.iterations
+    if (searcher := searcher_of(seated)) and simulations is not None:
+        seated = OnDevice(seated.name, searcher := searcher.with_settings(simulations=simulations))
+    yardstick = Yardstick(lineup.game, None if positions is None else Path(positions), games)
+    about = {"iteration": iteration, "simulations": searcher and searcher.settings.simulations}
+    with contextlib.closing(seated):
+        return about | yardstick.measure(seated, 0)

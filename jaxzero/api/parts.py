@@ -1,6 +1,7 @@
 """Builds the game, the network and the learner that a config describes."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import flax.linen as nn
@@ -9,10 +10,10 @@ import jax.numpy as jnp
 
 from jaxzero.api.config import Config, PlayerConfig
 from jaxzero.api.games import as_game, make
-from jaxzero.api.user_code import import_class, is_user_code
+from jaxzero.api.user_code import class_name, import_class, is_user_code, name_of
 from jaxzero.errors import UsageError, unknown
 from jaxzero.games import CellMoves, Game
-from jaxzero.learners import AlphaZero
+from jaxzero.learners import AlphaZero, Gated, Learner
 from jaxzero.learners.devices import AXIS
 from jaxzero.networks import NETWORKS, Network, NetworkSettings, Weights
 from jaxzero.networks.matmul import fastest_dtype
@@ -26,10 +27,14 @@ class Named:
     """
 
     game: str | Game | None = None
-    network: str | nn.Module | None = None
+    # A list is for several players: each takes the module of its class's name, if it needs one.
+    network: str | nn.Module | Sequence[str | nn.Module] | None = None
 
     def _resolve(self, kind: str, stored: str) -> Any:
         given = getattr(self, kind)
+        if isinstance(given, list | tuple):
+            names = [class_name(x if isinstance(x, str) else name_of(x)) for x in given]
+            given = dict(zip(names, given, strict=True)).get(class_name(stored))
         if not is_user_code(stored):
             if isinstance(given, str) and given.strip().lower() != stored:
                 raise UsageError(f"The {kind} here is {stored!r}, not {given!r}.")
@@ -101,7 +106,7 @@ def weight_shapes(game: Game, network: Network) -> Weights:
     return weights
 
 
-def check_searchable(game: Game, name: str) -> None:
+def check_searchable(game: Game, name: str, method: str = "AlphaZero") -> None:
     faults = {
         "chance": game.has_chance,
         "hidden information": not game.has_chance and game.has_hidden_information,
@@ -109,7 +114,7 @@ def check_searchable(game: Game, name: str) -> None:
     }
     if found := [fault for fault, present in faults.items() if present]:
         raise UsageError(
-            f"{name} has {' and '.join(found)}. AlphaZero needs two players who see everything, "
+            f"{name} has {' and '.join(found)}. {method} needs two players who see everything, "
             "and moves whose results are certain: its search takes the position to be the whole "
             "truth, and one side's gain to be the other's loss."
         )
@@ -129,3 +134,7 @@ def make_learner(config: Config, game: Game, named: Named) -> AlphaZero:
         replay=config.replay,
         optimizer=config.optimizer,
     )
+
+
+def with_gate(config: Config, learner: AlphaZero) -> Learner:
+    return Gated(learner, config.gate) if config.gate.enabled else learner

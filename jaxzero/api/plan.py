@@ -9,6 +9,7 @@ from typing import Any
 
 from jaxzero.api.config import Config, Flat, is_file_name, read_source
 from jaxzero.api.sizing import new_config
+from jaxzero.api.user_code import class_name
 from jaxzero.errors import UsageError
 from jaxzero.games import Game
 from jaxzero.storage import RunFolder
@@ -26,6 +27,7 @@ _FIXED = (
     "selfplay.games",
     "replay.positions",
     "optimizer.name",
+    "gate.enabled",
 )
 
 
@@ -87,7 +89,7 @@ def read_stored(folder: RunFolder) -> tuple[str, Config]:
 
 def _same_class(was: Any, now: Any) -> bool:
     """A user's file may have moved."""
-    return ":" in was and ":" in now and was.rpartition(":")[2] == now.rpartition(":")[2]
+    return ":" in was and ":" in now and class_name(was) == class_name(now)
 
 
 def _folder_name(source: str, overrides: Flat, profile: str, init_from: str | None) -> str:
@@ -99,7 +101,7 @@ def _folder_name(source: str, overrides: Flat, profile: str, init_from: str | No
     settings = {key: str(value).lower() for key, value in distinctive(overrides).items()}
     if settings.get("seed") == "0":
         del settings["seed"]
-    stem = Path(source).stem if is_file_name(source) else source.rpartition(":")[2]
+    stem = Path(source).stem if is_file_name(source) else class_name(source)
     plain = "-".join([stem.lower(), *(f"{key}={value}" for key, value in settings.items())])
     safe = re.sub(r"[^\w.=-]", "_", plain)[:100]
     if safe == plain and source.isidentifier() and init_from is None:

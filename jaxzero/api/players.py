@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ from jaxzero.games import Game
 from jaxzero.storage import ExportFolder, RunFolder
 
 _PLAYER = re.compile(
-    r"(?P<path>.*?)(@(?P<iteration>\d{1,10}))?(?P<options>(,\s*\w+\s*=[^,/\\]*)*)", re.S
+    r"(?P<path>.*?)(@(?P<iteration>\d{1,10}|best))?(?P<options>(,\s*\w+\s*=[^,/\\]*)*)",
+    re.S | re.I,
 )
 
 
@@ -30,7 +32,7 @@ class Opened:
 
 
 def open_player(player: str | Path, named: Named, simulations: int | None = None) -> Opened:
-    path, iteration, options = _parse_player(str(player))
+    path, wanted, options = parse_player(str(player))
     run, exported = RunFolder(path), ExportFolder(path)
     config: PlayerConfig
     if run.exists():
@@ -38,21 +40,17 @@ def open_player(player: str | Path, named: Named, simulations: int | None = None
     elif exported.exists():
         tables = exported.read_config()
         config = PlayerConfig.checked({key: tables.get(key) for key in PlayerConfig.model_fields})
-        if iteration not in (None, tables.get("iteration")):
+        if wanted not in (None, str(tables.get("iteration"))):
             raise UsageError(
-                f"{path} is an export, which holds one iteration. Leave out @{iteration}."
+                f"{path} is an export, which holds one iteration. Leave out @{wanted}."
             )
     else:
-        nearby = [
-            str(file.parent)
-            for file in (*path.parent.glob("*/config.*"), *Path().glob("runs/*/config.*"))
-        ]
-        raise UsageError(f"{str(path)!r} is no run or export. {suggest(str(path), nearby)}".strip())
+        raise no_such_player(path, [])
     game = named.make_game(config)
     network = named.make_network(config, game, dtype=np.float32, axis_name=None)
     shapes = weight_shapes(game, network)
     if run.exists():
-        iteration, weights = run.load_generation(iteration, shapes)
+        iteration, weights = run.load_generation(_iteration(run, wanted), shapes)
     else:
         iteration, weights = (
             tables.get("iteration", 0),
@@ -64,20 +62,43 @@ def open_player(player: str | Path, named: Named, simulations: int | None = None
     return Opened(agent, config, iteration)
 
 
-def _parse_player(text: str) -> tuple[Path, int | None, dict[str, Any]]:
+def _iteration(run: RunFolder, wanted: str | None) -> int | None:
+    if wanted != "best":
+        return None if wanted is None else int(wanted)
+    if (best := run.best()) is None:
+        raise UsageError(
+            f"{run.path} has not rated itself, so it has no best. Leave out @best for its newest "
+            "weights, or compare its generations with: jaxzero rate"
+        )
+    return best
+
+
+def no_such_player(
+    path: Path, others: Iterable[str], fault: str = "is no run or export"
+) -> UsageError:
+    configs = (*path.parent.glob("*/config.*"), *Path().glob("runs/*/config.*"))
+    nearby = [*(str(file.parent) for file in configs), *others]
+    return UsageError(f"{str(path)!r} {fault}. {suggest(str(path), nearby)}".strip())
+
+
+def parse_player(text: str) -> tuple[Path, str | None, dict[str, Any]]:
     """Splits FOLDER[@ITERATION][,KEY=VALUE...]."""
     parts = _PLAYER.fullmatch(text)
     if parts is None or Path(text).is_dir():
         return Path(text), None, {}
-    pairs = (option.partition("=") for option in parts["options"].split(",")[1:])
-    options = {key.strip().lower(): value.strip() for key, _, value in pairs}
-    return Path(parts["path"]), int(parts["iteration"]) if parts["iteration"] else None, options
+    wanted = parts["iteration"] and (parts["iteration"].lower().lstrip("0") or "0")
+    return Path(parts["path"]), wanted, read_options(parts["options"].split(",")[1:])
+
+
+def read_options(words: Iterable[str]) -> dict[str, Any]:
+    pairs = (word.partition("=") for word in words)
+    return {" ".join(key.lower().split()): " ".join(value.split()) for key, _, value in pairs}
 
 
 def load(
     player: str | Path, *, game: str | Game | None = None, network: str | nn.Module | None = None
 ) -> Agent:
-    """Returns the player in a run or an export: "runs/c4", "runs/c4@500,simulations=64".
+    """Returns the player in a run or an export: "runs/c4", "runs/c4@best,simulations=64".
 
     It computes in float32. A run of your own game or network opens only if you pass them again.
     """

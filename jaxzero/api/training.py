@@ -14,15 +14,19 @@ from jaxzero.api import players
 from jaxzero.api.config import Config, Flat, flatten
 from jaxzero.api.evaluation import Yardstick
 from jaxzero.api.games import as_game, describe_game
-from jaxzero.api.parts import Named, make_learner, weight_shapes
+from jaxzero.api.parts import Named, make_learner, weight_shapes, with_gate
 from jaxzero.api.plan import plan
 from jaxzero.api.user_code import is_user_code, name_of
+from jaxzero.arena.players import OnDevice
 from jaxzero.errors import UsageError
 from jaxzero.games import Game
 from jaxzero.learners import AlphaZero
 from jaxzero.networks import Weights
 from jaxzero.runs import loop, mesh
-from jaxzero.storage import files
+from jaxzero.runs.ladder import Ladder
+from jaxzero.runs.metrics import Row
+from jaxzero.runs.monitor import Monitor
+from jaxzero.storage import RunFolder, files
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,9 +57,9 @@ def train(
     game: str | Game | None = None,
     network: str | nn.Module | None = None,
     on_start: Callable[[Start], object] | None = None,
-    on_metrics: Callable[[loop.Row], object] | None = None,
+    on_metrics: Callable[[Row], object] | None = None,
     started: float | None = None,
-) -> loop.Row:
+) -> Row:
     """Trains a player, or resumes the run that `out` holds.
 
     Args:
@@ -119,12 +123,10 @@ def train(
                 )
             )
         row = loop.run(
-            mesh.Program(learner, chosen, settings.seed),
-            folder,
+            mesh.Program(with_gate(settings, learner), chosen, settings.seed),
             settings.budget,
-            settings.monitor,
+            _monitor(settings, learner, folder, len(chosen)),
             changes=todo.changes or {},
-            measure=_measurer(settings, learner),
             on_metrics=on_metrics or (lambda _: None),
             first_weights=first_weights,
             started=started,
@@ -167,14 +169,21 @@ def _borrowed_weights(player: str | Path | None, shapes: Weights, named: Named) 
     return jax.device_get(weights)
 
 
-def _measurer(config: Config, learner: AlphaZero) -> Callable[[Weights, int], loop.Row]:
-    yardstick = Yardstick(config, learner.game, None)
-    player = Agent({}, learner.game, learner.network, config.play)
-    player = player.with_settings(simulations=config.monitor.simulations)
+def _monitor(config: Config, learner: AlphaZero, folder: RunFolder, devices: int) -> Monitor:
+    yardstick, settings = Yardstick(learner.game, None), config.monitor
+    agent = Agent({}, learner.game, learner.network, config.play)
+    agent = agent.with_settings(simulations=settings.simulations)
 
-    def measure(weights: Weights, iteration: int) -> loop.Row:
-        agent = dataclasses.replace(player, weights=jax.device_get(weights))
-        found = yardstick.measure(agent, iteration)
+    def measure(weights: Weights, iteration: int) -> Row:
+        player = OnDevice("", dataclasses.replace(agent, weights=jax.device_put(weights)))
+        # Batches of the size that rating uses spare a second round of compiling.
+        player.most_games = max(settings.games, 256)
+        found = yardstick.measure(player, iteration)
         return {key: found[key] for key in ("mistake_rate", "score_vs_random") if key in found}
 
-    return measure
+    # A training sample goes through the network once forwards, and backwards at twice the cost.
+    work = learner.work()["evaluations"] + 3 * config.optimizer.updates * config.optimizer.batch
+    ladder = Ladder(folder, settings, agent, config.selfplay.games // devices, work // devices)
+    return Monitor(
+        folder, settings, measure, ladder if settings.games else None, config.gate.archive
+    )

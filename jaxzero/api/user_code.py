@@ -17,7 +17,11 @@ def is_pgx_name(name: str) -> bool:
 
 
 def is_user_code(name: str) -> bool:
-    return name.rpartition(":")[2].isidentifier() and ":" in name and not is_pgx_name(name)
+    return class_name(name).isidentifier() and ":" in name and not is_pgx_name(name)
+
+
+def class_name(name: str) -> str:
+    return name.rpartition(":")[2]
 
 
 def name_of(thing: object) -> str:

@@ -1,1 +1,1 @@
-"""Ways to measure a player: positions with known best moves, and games against others."""
+"""Ways to measure a player: positions with known best moves, matches and ratings."""

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 import cyclopts
 
 from jaxzero.cli.commands import app
-from jaxzero.errors import TrainingError, UsageError
+from jaxzero.errors import PlayerError, TrainingError, UsageError
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Exits with 2 after a user's mistake, 1 if a run or the disk fails, and 130 after Ctrl-C."""
+    """Exits with 2 after a user's mistake, 130 after Ctrl-C, and 1 if something else fails."""
     try:
         app(arguments, exit_on_error=False, result_action="return_value")
     except cyclopts.CycloptsError:
         sys.exit(2)  # cyclopts has printed the reason.
-    except (UsageError, TrainingError, OSError) as error:
+    except (UsageError, TrainingError, PlayerError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except KeyboardInterrupt:

@@ -2,11 +2,13 @@
 
 import contextlib
 import dataclasses
+import functools
 import json
+import signal
 import sys
 import time
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,7 +18,7 @@ from cyclopts import App, Parameter
 
 import jaxzero
 from jaxzero.cli import display
-from jaxzero.errors import UsageError
+from jaxzero.errors import PlayerError, UsageError
 
 app = App(
     name="jaxzero",
@@ -32,9 +34,26 @@ Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object and 
 @dataclasses.dataclass
 class Own:
     game: str | None = None
-    """Your own game, as FILE.py:Class, if the run uses one."""
+    """Your own game, as FILE.py:Class, if the run uses one; or the game for a baseline."""
     network: str | None = None
     """Your own Linen module, as FILE.py:Class, if the run uses one."""
+
+
+@Parameter(name="*")
+@dataclasses.dataclass
+class Contest:
+    game: str | None = None
+    """Needed if no player is a run or an export, as in hex or hex,size=7; or your FILE.py:Class."""
+    seed: int = 0
+    """Decides the openings, and whatever else is random."""
+    simulations: int | None = None
+    """For each player that searches and has no such option of its own."""
+    opening: int | None = None
+    """Random moves before the players take over. By default, a few."""
+    save: Path | None = None
+    """A new file for the games: PGN for chess, SGF for Go, and else lists of moves."""
+    network: tuple[str, ...] = ()
+    """Your own Linen module, as FILE.py:Class, if a run uses one. Repeat it for several."""
 
 
 @contextlib.contextmanager
@@ -145,7 +164,7 @@ def evaluate(
     """Score a player's moves against known best moves.
 
     Args:
-        player: A run, RUN@ITERATION or an export. Search settings may follow: RUN,method=gumbel.
+        player: As for match. Search settings may follow: RUN,method=gumbel.
         positions: A CSV file with the columns position and best, or EPD for chess. By default,
             the game's own suite; a game without one is played against random moves.
         games: Play this many games against random moves instead.
@@ -156,6 +175,78 @@ def evaluate(
             player, positions, simulations=simulations, games=games, **vars(own or Own())
         )
     _report(result, as_json, display.evaluation(result))
+
+
+def _contest(hold: Callable[..., dict[str, Any]], as_json: bool, words: Callable[..., str]) -> None:
+    """Shows progress, and the result as far as it got, whatever ends the games."""
+    # Left to itself, SIGTERM would leave engines running.
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with _working(), display.GamesDisplay() as shown:
+            result = hold(on_progress=shown.update)
+    except PlayerError as error:
+        if error.result:
+            _report(error.result, as_json, words(error.result))
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+    _report(result, as_json, words(result))
+    if not result["finished"]:
+        sys.exit(130)
+
+
+@app.command
+def match(
+    a: str,
+    b: str,
+    /,
+    *,
+    games: int | None = None,
+    contest: Contest | None = None,
+    as_json: Json = False,
+) -> None:
+    """Play A against B, from random openings that are each played from both sides.
+
+    Args:
+        a: A run, RUN@ITERATION, RUN@best, an export, random, rollouts, uci:COMMAND or
+            gtp:COMMAND. Options follow commas, as in RUN,simulations=64.
+        b: The same.
+        games: An even number. By default 400, or 100 with an outside engine.
+    """
+    options = vars(contest or Contest())
+    _contest(functools.partial(jaxzero.match, a, b, games=games, **options), as_json, display.match)
+
+
+@app.command
+def rate(
+    *players: str,
+    games: int | None = None,
+    anchor: str | None = None,
+    contest: Contest | None = None,
+    as_json: Json = False,
+) -> None:
+    """Hold a tournament, and give each player an Elo rating.
+
+    Args:
+        players: As for match. One run alone means its generations.
+        games: For each pairing. By default each player has about as many as in one match.
+        anchor: The player who is rated 0. By default random, or else the first.
+    """
+    options = vars(contest or Contest())
+    hold = functools.partial(jaxzero.rate, *players, games=games, anchor=anchor, **options)
+    _contest(hold, as_json, display.ratings)
+
+
+@app.command
+def report(*runs: Path, out: Path | None = None, as_json: Json = False) -> None:
+    """Plot one or more runs on one HTML page, which opens offline.
+
+    Args:
+        runs: Their folders. They may still be training.
+        out: By default report.html: in the folder of a single run, and else in this one.
+    """
+    result = jaxzero.report(*runs, out=out)
+    _report(result, as_json, f"Wrote {result['out']}")
 
 
 @app.command

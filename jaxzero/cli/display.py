@@ -6,6 +6,7 @@ import sys
 import time
 from datetime import timedelta
 from itertools import groupby
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from rich.console import Console
@@ -20,18 +21,14 @@ Row = dict[str, Any]
 _LOG_SECONDS = 10  # Between plain progress lines.
 
 
-class TrainingDisplay:
-    """Shows a run on standard error: a live bar on a terminal, plain lines in a log."""
+class _Display:
+    """Shows progress on standard error: a live bar on a terminal, plain lines in a log."""
 
     def __init__(self) -> None:
-        self.own_code: dict[str, Any] = {}  # The options that open this run again.
-        self._console = Console(stderr=True)
+        console = Console(stderr=True)
         text = TextColumn("{task.description}", markup=False)
-        live = self._console.is_terminal
-        self._bar = Progress(BarColumn(10), text, console=self._console, disable=not live)
+        self._bar = Progress(BarColumn(10), text, console=console, disable=not console.is_terminal)
         self._task = self._bar.add_task("compiling", total=None)
-        self._first: Row | None = None
-        self._strength = ""
         self._logged = -math.inf
 
     def __enter__(self) -> Self:
@@ -43,6 +40,32 @@ class TrainingDisplay:
     def close(self) -> None:
         if self._bar.live.is_started:
             self._bar.stop()
+
+    def _show(self, done: float, live: str, logged: str) -> None:
+        self._bar.update(self._task, total=1, completed=done, description=live)
+        if self._bar.disable and (done == 1 or time.monotonic() - self._logged > _LOG_SECONDS):
+            print(logged, file=sys.stderr)
+            self._logged = time.monotonic()
+
+
+class GamesDisplay(_Display):
+    def __enter__(self) -> Self:
+        self._began = time.monotonic()
+        self._bar.update(self._task, description="playing")
+        self._bar.start()
+        return self
+
+    def update(self, finished: int, games: int, moves: int) -> None:
+        line = f"{finished:,} of {games:,} games finished, {moves:,} moves made"
+        self._show(finished / games, line, f"[{clock(time.monotonic() - self._began)}] {line}")
+
+
+class TrainingDisplay(_Display):
+    def __init__(self) -> None:
+        super().__init__()
+        self.own_code: dict[str, Any] = {}  # The options that open this run again.
+        self._first: Row | None = None
+        self._strength = self._elo = ""
 
     def start(self, start: "Start") -> None:
         config, self._budget = start.config, start.config.budget
@@ -62,17 +85,15 @@ class TrainingDisplay:
     def update(self, row: Row) -> None:
         first = self._first = self._first or row
         self._strength = strength(row) or self._strength
+        self._elo = f"{row['elo']:.0f} Elo" if "elo" in row else self._elo
         done = min(self._budget.progress(row["iteration"], row["seconds"]), 1)
-        parts = [f"{done:.0%}", f"iteration {row['iteration']}", self._strength]
+        parts = [f"{done:.0%}", f"iteration {row['iteration']}", self._strength, self._elo]
         if spent := row["seconds"] - first["seconds"]:
             gained = done - self._budget.progress(first["iteration"], first["seconds"])
             parts.append(f"{(row['frames'] - first['frames']) / spent / 1000:.1f}k moves/s")
             parts.append(f"{clock((1 - done) * spent / gained)} left")
         line = "  ".join(filter(None, parts))
-        self._bar.update(self._task, total=1, completed=done, description=line)
-        if self._bar.disable and (done == 1 or time.monotonic() - self._logged > _LOG_SECONDS):
-            print(f"[{clock(row['seconds'])}] {line}  loss {row['loss']:.3f}", file=sys.stderr)
-            self._logged = time.monotonic()
+        self._show(done, line, f"[{clock(row['seconds'])}] {line}  loss {row['loss']:.3f}")
 
 
 def _settings(flat: Row) -> list[str]:
@@ -105,10 +126,43 @@ def evaluation(result: Row) -> str:
         if "positions" in result
         else f"{result['games']} games"
     )
-    lines = [f"{strength(result)} in {sample}, with {result['simulations']} simulations a move"]
+    interval = f" ({_score_interval(result)})" if "score_low" in result else ""
+    search = "" if result["simulations"] is None else ", with {simulations} simulations a move"
+    lines = [f"{strength(result)}{interval} in {sample}{search.format(**result)}"]
     return "\n".join(
         lines + [f"  {rate:6.1%}  {name}" for name, rate in result.get("sets", {}).items()]
     )
+
+
+def _score_interval(result: Row) -> str:
+    return f"{result['score_low']:.1%} to {result['score_high']:.1%}"
+
+
+def match(result: Row) -> str:
+    lines = [
+        "{a} against {b}: {wins} won, {draws} drawn, {losses} lost".format(**result),
+        f"Score {result['score']:.1%} ({_score_interval(result)})",
+        "Elo {elo:+.0f} ({elo_low:+.0f} to {elo_high:+.0f})".format(**result),
+        "Intervals are 95%. {different_games} of the {games} games differ.".format(**result),
+    ]
+    return "\n".join(lines + _kept(result))
+
+
+def ratings(result: Row) -> str:
+    rows = [
+        {"player": player["name"], "Elo": round(player["elo"])}
+        | {"95% interval": "{elo_low:.0f} to {elo_high:.0f}".format(**player)}
+        for player in sorted(result["players"], key=lambda player: -player["elo"])
+    ]
+    games = sum(match["games"] for match in result["matches"])
+    return "\n".join(
+        [table(rows), f"From {games:,} games, with {result['anchor']} at 0.", *_kept(result)]
+    )
+
+
+def _kept(result: Row) -> list[str]:
+    stopped = [] if result["finished"] else ["Not all the games were played."]
+    return stopped + ([f"The games are in {result['saved']}"] if result["saved"] else [])
 
 
 def ending(result: Row, own_code: dict[str, str]) -> str:
@@ -121,6 +175,7 @@ def ending(result: Row, own_code: dict[str, str]) -> str:
     steps = [
         ("analyze", out),
         ("eval", out, "--simulations", 600),
+        ("match", out, "rollouts", "--games", 100),
         ("export", out, "--out", f"{out}-torch"),
         ("train", "--out", out, "--minutes", math.ceil(round(minutes * 4, -1) or 5)),
     ]
@@ -128,6 +183,7 @@ def ending(result: Row, own_code: dict[str, str]) -> str:
         [
             f"Finished at {reached}.",
             f"Strength: {evaluation(result['with_search'])}",
+            *([f"Report: {report}"] if (report := Path(out) / "report.html").exists() else []),
             "Next:",
             *(f"  {command('jaxzero', *step, *own)}" for step in steps),
         ]

@@ -4,11 +4,13 @@ from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxzero.games.contract import Game, State
 
 Tree = TypeVar("Tree")
+_FEW_ACTIONS = 512
 
 
 def choose_rows(condition: Bool[Array, " batch"], chosen: Tree, otherwise: Tree) -> Tree:
@@ -38,19 +40,28 @@ def play_moves(game: Game, states: State, actions: Int[Array, " batch"]) -> Tran
     return jax.vmap(play)(states, actions)
 
 
-def nth_legal_action(game: Game, state: State, fraction: Float[Array, ""]) -> Int[Array, ""]:
-    """Returns the legal move that lies `fraction`, in [0, 1), of the way through them."""
-    listed = game.max_legal_actions < game.num_actions
-    moves = game.list_actions(state) if listed else jnp.arange(game.num_actions)
-    seen = jnp.cumsum(moves < game.num_actions if listed else game.legal_actions(state))
-    chosen = moves[jnp.argmax(seen > jnp.floor(fraction * seen[-1]).astype(seen.dtype))]
-    return jnp.minimum(chosen, game.num_actions - 1)
+def random_action(game: Game, state: State, uniform: Float[Array, ""]) -> Int[Array, ""]:
+    """Turns one random number in [0, 1) into a legal move, all being equally likely."""
+    if game.num_actions > _FEW_ACTIONS and game.max_legal_actions < game.num_actions:
+        moves = game.list_actions(state)
+        place = (uniform * jnp.sum(moves < game.num_actions)).astype(jnp.int32)
+        return jnp.minimum(moves[place], game.num_actions - 1)
+    # Each legal move draws a lot, by hashing, with its own number in the low bits. Finding the
+    # highest is one loop of vector instructions, which counting through the moves is not.
+    actions = np.arange(game.num_actions, dtype=np.uint32)
+    low = np.uint32((1 << game.num_actions.bit_length()) - 1)
+    salt = np.random.RandomState(0).randint(2**32, size=len(actions), dtype=np.uint32)
+    lots = jax.lax.bitcast_convert_type(uniform.astype(jnp.float32), jnp.uint32) + salt
+    for _ in range(2):
+        lots = (lots ^ lots >> 16) * np.uint32(0x45D9F3B)
+    lots = (lots & ~low | actions) * game.legal_actions(state)
+    return (jax.lax.reduce(lots, np.uint32(0), jax.lax.max, [0]) & low).astype(jnp.int32)
 
 
 def random_actions(game: Game, key: PRNGKeyArray, states: State) -> Int[Array, " batch"]:
     """Picks uniformly among the legal moves of each position."""
     fractions = jax.random.uniform(key, jax.tree.leaves(states)[0].shape[:1])
-    return jax.vmap(nth_legal_action, (None, 0, 0))(game, states, fractions)
+    return jax.vmap(random_action, (None, 0, 0))(game, states, fractions)
 
 
 def random_opening(game: Game, key: PRNGKeyArray, longest: int) -> tuple[State, Int[Array, ""]]:
@@ -64,7 +75,7 @@ def random_opening(game: Game, key: PRNGKeyArray, longest: int) -> tuple[State, 
 
     def extend(line: tuple[State, Array], fraction: Array) -> tuple[tuple[State, Array], None]:
         state, moves = line
-        after = game.step(state, nth_legal_action(game, state, fraction))
+        after = game.step(state, random_action(game, state, fraction))
         go = (moves < wanted) & ~game.is_terminal(after)
         return jax.tree.map(lambda a, b: jnp.where(go, a, b), (after, moves + 1), line), None
 

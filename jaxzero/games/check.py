@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxzero.errors import UsageError
-from jaxzero.games.batch import nth_legal_action
+from jaxzero.games.batch import random_action
 from jaxzero.games.contract import CellMoves, Game, Notation, State, Symmetric
 from jaxzero.games.symmetry import Turns
 
@@ -76,7 +76,7 @@ def _start(game: Game, keys: PRNGKeyArray) -> View:
 def _move(game: Game, states: State, fractions: Array, turned: Array) -> tuple[View, Array]:
     """Leaves are [copies, games, ...]. Copy 0 moves at random, and the others follow, turned."""
     leading = jax.tree.map(lambda x: x[0], states)
-    actions = jax.vmap(nth_legal_action, (None, 0, 0))(game, leading, fractions)
+    actions = jax.vmap(random_action, (None, 0, 0))(game, leading, fractions)
     step = jax.vmap(jax.vmap(lambda state, action: _view(game, game.step(state, action))))
     return step(states, turned[:, actions]), actions
 

@@ -134,3 +134,18 @@ class Chained(Protocol):
     """A game where one move, as players count them, can take several steps."""
 
     def is_mid_move(self, state: State) -> Bool[Array, ""]: ...
+
+
+@runtime_checkable
+class SpeaksUci(Protocol):
+    """A game that UCI engines play. Its moves have UCI's names."""
+
+    def format_fen(self, state: State) -> str: ...
+
+
+@runtime_checkable
+class SpeaksGtp(Protocol):
+    """A `NamedMoves` game that GTP engines play. Its cells have GTP's names; player 0 is black."""
+
+    def gtp_setup(self) -> Sequence[str]:
+        """Returns the commands that set an engine's rules, such as "boardsize 9"."""

@@ -126,6 +126,9 @@ class Hex(Duel):
     def naming(self, state: Chains) -> Int[Array, ""]:
         return state.player
 
+    def gtp_setup(self) -> Sequence[str]:
+        return [f"boardsize {self.size}"]
+
     def draw(self, state: Chains) -> str:
         marks = stone_marks(self.observe(state), state.player)
         lines = self.grid.draw(marks.T if state.player else marks).splitlines()

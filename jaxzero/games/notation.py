@@ -64,6 +64,15 @@ class NamedMoves(Game):
     def format_move(self, state: State, action: int) -> str:
         return _names(self).distinct[np.asarray(_name_numbers(self, state))[int(action)]]
 
+    def naming_of(self, state: State, actions: Int[Array, "*moves"]) -> Int[Array, "*moves"]:
+        """Says which naming applies to some actions. It is traced."""
+        return jnp.broadcast_to(self.naming(state), self.num_actions).at[actions].get(mode="clip")
+
+    def format_moves(self, actions: Int[np.ndarray, " moves"], namings: np.ndarray) -> list[str]:
+        """Names many moves at once, given what `naming_of` says of each."""
+        names = _names(self)
+        return [names.distinct[number] for number in names.by_action[namings, actions].tolist()]
+
     def parse_move(self, state: State, text: str) -> int:
         legal = self.legal_names(state)
         names = self._meaning(state, legal, text.strip())

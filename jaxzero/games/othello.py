@@ -114,5 +114,8 @@ class Othello(Duel):
         marks = "".join(stone_marks(self.observe(state), state.player).ravel())
         return f"{marks.replace('.', '-')} {'XO'[state.player]}"
 
+    def gtp_setup(self) -> Sequence[str]:
+        return ["boardsize 8"]
+
     def draw(self, state: Discs) -> str:
         return self.grid.draw(stone_marks(self.observe(state), state.player))

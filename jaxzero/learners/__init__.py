@@ -2,5 +2,6 @@
 
 from jaxzero.learners.alphazero import AlphaZero
 from jaxzero.learners.contract import Learner, Metrics
+from jaxzero.learners.gate import Gated
 
-__all__ = ["AlphaZero", "Learner", "Metrics"]
+__all__ = ["AlphaZero", "Gated", "Learner", "Metrics"]

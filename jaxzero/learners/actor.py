@@ -31,6 +31,7 @@ class Moves(NamedTuple):
     """What happened in each slot. Values are from each mover's side."""
 
     states: State  # Before the move, without their history.
+    player: Int[Array, "time slots"]
     search: SearchResult
     draw: Float[Array, "time slots"]  # The network's chance of a draw, before the move.
     reward: Float[Array, "time slots"]
@@ -70,8 +71,9 @@ def play(
         result, trees = agent.choose(keys, trees)
         states, reward, discount = play_moves(agent.game, games.states, result.action)
         draw, length = trees.embeddings.draw[:, ROOT], games.length + 1
+        mover = jax.vmap(agent.game.player)(games.states)
         before = jax.vmap(agent.game.without_history)(games.states)
-        record = Moves(before, result, draw, reward, discount, length)
+        record = Moves(before, mover, result, draw, reward, discount, length)
         going_on = Games(states, length), agent.advance(trees, result.action, states)
         restarts = take(slots + (jnp.arange(slots) + time) % slots)
         return choose_rows(record.ended, restarts, going_on), record

@@ -101,16 +101,23 @@ class AlphaZero:
     def collect(
         self, state: AlphaZeroState, key: PRNGKeyArray, progress: Float[Array, ""]
     ) -> tuple[AlphaZeroState, Metrics]:
+        return self.collect_with(state.student.weights, state, key)
+
+    def collect_with(
+        self, weights: Weights, state: AlphaZeroState, key: PRNGKeyArray
+    ) -> tuple[AlphaZeroState, Metrics]:
         keys = slot_keys(key, len(state.games.length))
-        agent = self.agent(state.student.weights)
-        games, moves, last = actor.play(agent, state.games, keys, self.selfplay)
+        games, moves, last = actor.play(self.agent(weights), state.games, keys, self.selfplay)
         result = moves.search
         wdl = self.value_targets(moves, *last)
         samples = Sample(moves.states, result.action, moves.ended, result.moves, result.policy, wdl)
+        first_players = moves.reward * (1 - 2 * moves.player)
         return state._replace(games=games, replay=state.replay.add(samples)), {
             "games_finished": jax.lax.psum(jnp.sum(moves.ended), AXIS),
             "game_length": pooled_mean(moves.length, moves.ended),
             "draw_rate": pooled_mean(moves.reward == 0, moves.ended),
+            "first_player_wins": pooled_mean(first_players > 0, moves.ended),
+            "second_player_wins": pooled_mean(first_players < 0, moves.ended),
             "target_entropy": pooled_mean(jnp.sum(jax.scipy.special.entr(result.policy), axis=-1)),
         }
 
@@ -195,7 +202,9 @@ class AlphaZero:
             policy = losses.policy_loss(logits, batch.policy, batch.legal).mean()
             value = losses.value_loss(prediction, batch.wdl).mean()
             total = policy + self.optimizer.value_weight * value
-            return total, (statistics, {"loss": total, "policy_loss": policy, "value_loss": value})
+            metrics = {"loss": total, "policy_loss": policy, "value_loss": value}
+            entropy = losses.policy_entropy(logits, batch.legal).mean()
+            return total, (statistics, metrics | {"policy_entropy": entropy})
 
         params = student.weights["params"]
         gradients, (statistics, metrics) = jax.grad(loss, has_aux=True)(params)
@@ -203,5 +212,6 @@ class AlphaZero:
         with jax.named_scope("optimizer"):
             optimizer = make_optimizer(self.optimizer, self.dtype)
             steps, optimizer_state = optimizer.update(gradients, student.optimizer, params)
-            params = optax.tree.add_scale(params, rate_factor(self.optimizer, progress), steps)
+            factor = rate_factor(self.optimizer, student.optimizer, progress)
+            params = optax.tree.add_scale(params, factor, steps)
         return Student({"params": params, **statistics}, optimizer_state), metrics

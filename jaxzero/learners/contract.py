@@ -31,7 +31,7 @@ class Learner(Protocol):
     def update(
         self, state: Any, key: PRNGKeyArray, progress: Float[Array, ""]
     ) -> tuple[Any, Metrics]:
-        """Learns from what is stored."""
+        """Learns from what is stored. With a gate, "promoted" says if the new weights passed."""
 
     def weights(self, state: Any) -> Weights:
         """Returns what a player needs of the state."""

@@ -14,8 +14,18 @@ def policy_loss(
     legal: Bool[Array, "batch actions"],
 ) -> Float[Array, " batch"]:
     """Cross-entropy over the legal moves. The logits of illegal ones are never trained."""
-    log_policy = jax.nn.log_softmax(jnp.where(legal, logits, -1e9))
-    return -jnp.sum(jnp.where(legal, target * log_policy, 0), axis=-1)
+    return -jnp.sum(jnp.where(legal, target * _log_policy(logits, legal), 0), axis=-1)
+
+
+def policy_entropy(
+    logits: Float[Array, "batch actions"], legal: Bool[Array, "batch actions"]
+) -> Float[Array, " batch"]:
+    log_policy = _log_policy(logits, legal)
+    return -jnp.sum(jnp.exp(log_policy) * log_policy, axis=-1)
+
+
+def _log_policy(logits: Array, legal: Array) -> Array:
+    return jax.nn.log_softmax(jnp.where(legal, logits, -1e9))
 
 
 def value_loss(prediction: Prediction, target: Float[Array, "batch 3"]) -> Float[Array, " batch"]:

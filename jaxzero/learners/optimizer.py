@@ -8,7 +8,7 @@ import optax
 from jaxtyping import Array, Float
 
 from jaxzero.networks.matmul import matmul, transposed
-from jaxzero.settings import Amount, Count, Positive, Settings, Share
+from jaxzero.settings import Amount, Count, Positive, Settings, Share, Whole
 
 
 class OptimizerSettings(Settings):
@@ -20,11 +20,19 @@ class OptimizerSettings(Settings):
     momentum: Share = 0.9  # Muon's.
     weight_decay: Amount = 0.02  # Of the hidden layers' kernels, times their rate.
     final_rate: Share = 0.0  # Rates fall in a straight line to this share of themselves.
+    # Pairs of a number of updates, and the share of the rates that applies once they are made.
+    rate_steps: tuple[tuple[Whole, Amount], ...] = ()
     value_weight: Amount = 3.0  # Of the value loss, against the policy loss.
 
 
-def rate_factor(settings: OptimizerSettings, progress: Float[Array, ""]) -> Float[Array, ""]:
-    return 1 - (1 - settings.final_rate) * progress
+def rate_factor(
+    settings: OptimizerSettings, state: optax.OptState, progress: Float[Array, ""]
+) -> Float[Array, ""]:
+    """Returns the share of the full rates for the update that follows `state`."""
+    updates, share = optax.tree.get_all_with_path(state, "count")[0][1], jnp.float32(1)
+    for start, later in sorted(settings.rate_steps):
+        share = jnp.where(updates >= start, later, share)
+    return share * (1 - (1 - settings.final_rate) * progress)
 
 
 def make_optimizer(settings: OptimizerSettings, dtype: Any) -> optax.GradientTransformation:

@@ -1,6 +1,7 @@
 """Compiles a learner's iteration as one function over all devices."""
 
 import shutil
+import timeit
 from collections.abc import Sequence
 from typing import Any
 
@@ -55,15 +56,19 @@ class Program:
             state, learned = learner.update(state, update_key, progress)
             return state, played | learned
 
+        def update_alone(state: Any, key: Array, progress: Array) -> tuple[Weights, Metrics]:
+            state, learned = learner.update(state, _wrap(key), progress)
+            return learner.weights(state), learned
+
         # mctx's loops fail the check of which values vary by device, so learners average their
         # own gradients.
-        sharded = jax.shard_map(
-            iteration,
-            mesh=mesh,
-            in_specs=(specs, whole, whole),
-            out_specs=(specs, whole),
-            check_vma=False,
-        )
+        layout: dict[str, Any] = {
+            "mesh": mesh,
+            "in_specs": (specs, whole, whole),
+            "check_vma": False,
+        }
+        self._update_alone = jax.jit(jax.shard_map(update_alone, out_specs=whole, **layout))
+        sharded = jax.shard_map(iteration, out_specs=(specs, whole), **layout)
         outputs = (self._shardings, NamedSharding(mesh, whole))
         self.iteration = jax.jit(sharded, donate_argnums=0, out_shardings=outputs)
 
@@ -92,3 +97,11 @@ class Program:
     def step(self, state: Any, index: int, progress: float) -> tuple[Any, Metrics]:
         """Runs iteration number `index`, from 1. The state passed in is used up."""
         return self.iteration(state, *self.arguments(index, progress))
+
+    def time_update(self, state: Any) -> float:
+        """Returns the seconds that an iteration's `update` takes alone. The state is unchanged."""
+
+        def update() -> None:
+            jax.block_until_ready(self._update_alone(state, *self.arguments(0, 0.0)))
+
+        return min(timeit.repeat(update, number=1, repeat=3))

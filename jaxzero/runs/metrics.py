@@ -2,9 +2,11 @@
 
 import json
 import sys
-from typing import Any
+from typing import Any, TypeAlias
 
 from jaxzero.storage import RunFolder
+
+Row: TypeAlias = dict[str, Any]
 
 
 class MetricsLog:
@@ -28,7 +30,7 @@ class MetricsLog:
             filename_suffix=f".{last_iteration}",
         )
 
-    def write(self, row: dict[str, Any]) -> None:
+    def write(self, row: Row) -> None:
         self._lines.write(json.dumps(row) + "\n")
         for name, value in row.items():
             if name != "iteration":

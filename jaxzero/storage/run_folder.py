@@ -20,6 +20,16 @@ _LOCK = ".lock"
 _GENERATIONS_KEPT = 32
 
 
+def is_milestone(iteration: int, newest: int, every: int) -> bool:
+    """Says whether a run that has got to `newest` keeps the weights of an iteration.
+
+    It keeps a few evenly spaced multiples of `every`, and before them 1, 4, 16 and so on.
+    """
+    stride = every << (newest // (every * _GENERATIONS_KEPT)).bit_length()
+    power_of_4 = iteration.bit_count() == 1 and iteration.bit_length() % 2 == 1
+    return iteration % stride == 0 or (power_of_4 and iteration < every)
+
+
 @dataclasses.dataclass(frozen=True)
 class RunFolder:
     path: Path
@@ -31,6 +41,10 @@ class RunFolder:
     @property
     def metrics_file(self) -> Path:
         return self.path / "metrics.jsonl"
+
+    @property
+    def report_file(self) -> Path:
+        return self.path / "report.html"
 
     @property
     def checkpoints(self) -> Path:
@@ -91,29 +105,68 @@ class RunFolder:
                 json.dumps({"iteration": iteration, "key": key, "old": old, "new": new}), file=file
             )
 
-    def rewind(self, iteration: int) -> None:
-        """Forgets the metrics and generations that are newer than a checkpoint."""
+    def read_ratings(self) -> list[dict[str, Any]]:
+        return self._read_json("ratings.json", [])
+
+    def add_rating(self, rating: dict[str, Any]) -> None:
+        self._write_json("ratings.json", [*self.read_ratings(), rating])
+
+    def read_times(self) -> dict[str, float]:
+        return self._read_json("times.json", {})
+
+    def write_times(self, seconds: dict[str, float]) -> None:
+        self._write_json("times.json", seconds)
+
+    def best(self) -> int | None:
+        return self._read_json("best.json", None)
+
+    def mark_best(self, iteration: int | None) -> None:
+        self._write_json("best.json", iteration)
+
+    def _read_json(self, name: str, absent: Any) -> Any:
+        try:
+            return json.loads((self.path / name).read_bytes())
+        except FileNotFoundError:
+            return absent
+        except ValueError as error:
+            raise UsageError(f"{self.path / name} is damaged: {error}") from None
+
+    def _write_json(self, name: str, content: Any) -> None:
+        files.write_whole(self.path / name, f"{json.dumps(content)}\n".encode())
+
+    def rewind(self, iteration: int, best: int | None) -> None:
+        """Forgets all that is newer than a checkpoint, at which `best` was the best iteration."""
         with self.metrics_file.open("a+b") as file:
             file.seek(0)
             # Row n is on line n.
             file.truncate(sum(len(line) for _, line in zip(range(iteration), file, strict=False)))
-        for later in self.generations():
-            if later > iteration:
-                self._generation_file(later).unlink()
+        ratings = [rating for rating in self.read_ratings() if rating["iteration"] <= iteration]
+        self._write_json("ratings.json", ratings)
+        self.mark_best(best)
+        for path in self._weights_files():
+            if int(path.stem) > iteration:
+                path.unlink()
 
     def generations(self) -> list[int]:
-        return sorted(int(path.stem) for path in self._generations.glob("[0-9]*.safetensors"))
+        return sorted({int(path.stem) for path in self._weights_files()})
 
-    def save_generation(self, iteration: int, weights: Weights) -> None:
-        files.save_tensors(self._generation_file(iteration), files.flatten(weights))
+    def _weights_files(self) -> list[Path]:
+        return list(self._generations.glob("**/[0-9]*.safetensors"))
+
+    def save_generation(self, iteration: int, weights: Weights, archived: bool = False) -> None:
+        """One that is archived is never thinned out."""
+        path = self._generation_file(iteration, archived)
+        path.parent.mkdir(exist_ok=True)
+        files.save_tensors(path, files.flatten(weights))
 
     def thin_generations(self, every: int) -> None:
-        """Leaves the newest generation, and a few evenly spaced on multiples of `every`."""
-        *older, newest = self.generations()
-        stride = every << (newest // (every * _GENERATIONS_KEPT)).bit_length()
-        for iteration in older:
-            if iteration % stride:
-                self._generation_file(iteration).unlink()
+        """Leaves the newest generation, the best, and the milestones."""
+        newest, best = self.generations()[-1], self.best()
+        for path in list(self._generations.glob("[0-9]*.safetensors")):
+            if int(path.stem) not in (newest, best) and not is_milestone(
+                int(path.stem), newest, every
+            ):
+                path.unlink()
 
     def load_generation(self, iteration: int | None, like: Weights) -> tuple[int, Weights]:
         """Reads one generation, by default the newest, and says which it is."""
@@ -134,5 +187,7 @@ class RunFolder:
     def _generations(self) -> Path:
         return self.path / "generations"
 
-    def _generation_file(self, iteration: int) -> Path:
-        return self._generations / f"{iteration:07d}.safetensors"
+    def _generation_file(self, iteration: int, archived: bool = False) -> Path:
+        name = f"{iteration:07d}.safetensors"
+        archive = self._generations / "promoted" / name
+        return archive if archived or archive.exists() else self._generations / name

@@ -131,6 +131,6 @@ def test_parts_and_the_shared_loop_give_the_search_of_a_small_batch(monkeypatch)
     settings = PlaySettings(method="gumbel", simulations=41, considered=7)
     agent = Agent(network.init(KEY, jax.vmap(game.observe)(states)), game, network, settings)
     few = agent.think(KEY, jax.tree.map(lambda x: x[-8:], states))
-    monkeypatch.setattr("jaxzero.agents.agent._CPU_SLOTS", 2**16)  # Parts of 32.
+    monkeypatch.setattr("jaxzero.agents.Searcher.cpu_slots", 2**16)  # Parts of 32.
     many = jax.tree.map(lambda x: x[-8:], agent.think(KEY, states))
     chex.assert_trees_all_close(many, few, atol=1e-4)

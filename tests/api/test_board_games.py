@@ -1,6 +1,5 @@
 """Whole runs on the larger games, and on the guide's."""
 
-import dataclasses
 import re
 import runpy
 
@@ -10,7 +9,6 @@ import pytest
 import torch
 
 import jaxzero
-from jaxzero.api.bench import random_games
 from jaxzero.api.config import read_source
 from jaxzero.api.sizing import new_config
 from tests.support import BREAKTHROUGH, NIM, REPOSITORY, SQUARES, TINY, tiny_learner
@@ -21,16 +19,9 @@ def test_the_guides_games_learn(game, tmp_path):
     small = {"network.width": 64, "network.blocks": 1, "selfplay.games": 64, "optimizer.batch": 256}
     jaxzero.train(game, out=tmp_path, iterations=50, overrides=small, devices=1)
     # Even an untrained network beats random moves at Breakthrough, so that is the opponent here.
-    new = jaxzero.load(f"{tmp_path},simulations=0", game=game)
-    rules, side, key = new.game, np.arange(256) % 2, jax.random.key(0)
-    blank = rules.observe(rules.init(key))[None]
-    old = dataclasses.replace(new, weights=new.network.init(key, blank))
-    states, step, total = random_games(rules, 256, 3)[0], jax.jit(jax.vmap(rules.step)), 0
-    while not rules.is_terminal(states).all():
-        due = rules.player(states) == side
-        states = step(states, np.where(due, new.act(key, states), old.act(key, states)))
-        total += jax.vmap(rules.rewards)(states)[np.arange(256), side].mean()
-    assert (total + 1) / 2 > 0.8
+    result = jaxzero.match(tmp_path, f"{tmp_path}@0", game=game, games=256, simulations=0)
+    assert result["score"] > 0.8
+    assert (tmp_path / "report.html").exists()
 
 
 def test_the_guide_shows_the_examples_as_they_are():

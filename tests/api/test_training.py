@@ -5,29 +5,18 @@ import shutil
 import signal
 
 import chex
-import jax
-import orbax.checkpoint as ocp
 import pytest
 
 import jaxzero
 from jaxzero import TrainingError, UsageError
 from jaxzero.api.plan import plan
 from jaxzero.storage import RunFolder
-from tests.support import NIM, TINY, rows_of
+from tests.support import NIM, TINY, checkpoint, interrupt_at, rows_of
 
 
 def train(out, overrides=None, **options):
     options = {"devices": 1} | options
     return jaxzero.train("connect4", out=out, overrides=TINY | (overrides or {}), **options)
-
-
-def checkpoint(run, iteration):
-    with ocp.StandardCheckpointer() as reader:
-        return jax.device_get(reader.restore(run / "checkpoints" / str(iteration) / "state"))
-
-
-def interrupt_at(iteration):
-    return lambda row: row["iteration"] == iteration and signal.raise_signal(signal.SIGINT)
 
 
 @pytest.fixture

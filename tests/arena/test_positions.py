@@ -6,6 +6,7 @@ import pytest
 
 import jaxzero
 from jaxzero.arena import positions
+from jaxzero.arena.players import OnDevice
 from jaxzero.arena.positions import read_suite, shipped_suite
 from jaxzero.arena.strength import score_against_random, score_suite
 from tests.support import NIM, fixed_agent
@@ -21,7 +22,7 @@ def read(tmp_path, text):
 
 def test_mistakes_are_counted_by_set(tmp_path):
     always_1 = fixed_agent(GAME, (1.0, *[0.0] * 6), simulations=0)
-    score = score_suite(always_1, read(tmp_path, CLEAN), jax.random.key(0))
+    score = score_suite(OnDevice("", always_1), read(tmp_path, CLEAN), jax.random.key(0))
     assert score == {"positions": 3, "mistake_rate": 1 / 3, "sets": {"x": 0, "y": 1}}
 
 
@@ -81,5 +82,5 @@ def test_scores_against_random_moves():
     # With two stones, the starter wins by taking both. Always taking one, the agent loses when it
     # starts, and wins half of the rest.
     nim, key = jaxzero.make(NIM, stones=2), jax.random.key(0)
-    score = score_against_random(fixed_agent(nim, (1.0, 0.0, 0.0), simulations=0), key, 4000)
-    assert score == pytest.approx(0.25, abs=0.02)
+    player = OnDevice("", fixed_agent(nim, (1.0, 0.0, 0.0), simulations=0))
+    assert score_against_random(nim, player, key, 4000).share == pytest.approx(0.25, abs=0.02)

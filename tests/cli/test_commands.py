@@ -55,6 +55,14 @@ def test_export_perft_check_and_list(run, tiny_run, tmp_path):
     assert "connect4_reference" in run("list")
 
 
+def test_match_and_rate(run, tiny_run):
+    result = run("match", f"{tiny_run},simulations=0", "random", "--games", 20, "--json")
+    assert result["wins"] + result["draws"] + result["losses"] == 20
+    assert result["elo_low"] < result["elo"] < result["elo_high"]
+    text = run("rate", f"{tiny_run}@4", "random", tiny_run, "--games", 20, "--simulations", 0)
+    assert "From 60 games, with random at 0." in text
+
+
 def test_bench(run):
     result = run("bench", "train", *TINY_WORDS, "--devices", 1, "--json")["train"][0]
     assert result["frames_per_second"] * result["iteration_seconds"] == pytest.approx(16 * 8)
@@ -100,6 +108,25 @@ def test_bench(run):
         ("analyze {run} --position 4481", "Move 3 of the position '4481': '8' is not a move"),
         ("analyze {run} --position 1212121", "game is over"),
         ("export nowhere --out there", "'nowhere' is no run"),
+        ("match random rolouts --game hex", "Did you mean 'rollouts'"),
+        ("match random rollouts", "--game othello"),
+        ("match random random --game hex --games 7", "even number"),
+        ("match random random --game hex --opening 500", "--opening must be"),
+        ("match random random --game hex,sise=5", "Did you mean 'size'"),
+        ("match random,simulations=3 random --game hex", "random takes no options"),
+        ("match rollouts,simulatons=3 random --game hex", "Did you mean 'simulations'"),
+        ("match {run} random --game hex", "'connect4', not 'hex'"),
+        ("match {run} {old}", "is for Connect4(), but"),
+        ("match {run}@best random", "has not rated itself"),
+        ("match {run} uci:stockfish", "its protocol is for chess"),
+        ("match random uci:stockfiche --save a.pgn", "there is no program 'stockfiche'"),
+        ("match random gtp: --game go9", "needs a command"),
+        ("rate random", "rate needs a run or several players"),
+        ("rate {run}@4", "no generations"),
+        ("rate {run} random --anchor randon", "Did you mean 'random'"),
+        ("report nowhere", "'nowhere' is no run"),
+        ("analyze random --game hex", "no search to show"),
+        ("train gate.games=21", "multiple of 2"),
         ("perft connect4 --depth -1", "depth must be"),
         ("perft connect5 --depth 1", "Did you mean 'connect4'"),
     ],
@@ -108,7 +135,7 @@ def test_a_mistake_exits_with_2_names_its_cause_and_writes_nothing(
     run, capsys, tiny_run, tmp_path, words, message
 ):
     with pytest.raises(SystemExit) as stop:
-        run(*words.format(run=tiny_run).split())
+        run(*words.format(run=tiny_run, old=REPOSITORY / "tests/storage/format_1/run").split())
     printed = capsys.readouterr()
     assert stop.value.code == 2
     assert message.format(run=tiny_run) in printed.err

@@ -1,4 +1,6 @@
-"""Chess: `moves.py` and `rules.py` play it, `fen.py` reads boards, and this file reads moves."""
+"""Chess: `moves.py` and `rules.py` play it, `fen.py` and `pgn.py` are its formats, and this
+file reads moves.
+"""
 
 import dataclasses
 import re
@@ -9,10 +11,11 @@ import numpy as np
 from jaxtyping import Array, Int
 
 from jaxzero.errors import UsageError
-from jaxzero.games.chess import fen
+from jaxzero.games.chess import fen, pgn
 from jaxzero.games.chess.moves import KINDS, STEPS, UNDERPROMOTIONS
 from jaxzero.games.chess.rules import ChessRules, Position
 from jaxzero.games.notation import scoresheet_moves
+from jaxzero.games.records import Record
 from jaxzero.games.squares import planes
 
 _ALGEBRAIC = re.compile(
@@ -23,6 +26,8 @@ _ALGEBRAIC = re.compile(
 @dataclasses.dataclass(frozen=True)
 class Chess(ChessRules):
     """Chess, with all its draws. A move is e2e4, e7e8q or Nf3; a position is a FEN, or moves."""
+
+    record_suffix = ".pgn"
 
     def move_names(self) -> Sequence[str]:
         """For each player, the names of moves by pieces and then by pawns."""
@@ -88,6 +93,11 @@ class Chess(ChessRules):
 
     def format_position(self, state: Position) -> str:
         return fen.write(state)
+
+    format_fen = format_position
+
+    def write_record(self, record: Record) -> str:
+        return pgn.write(self, record)
 
     def draw(self, state: Position) -> str:
         return fen.GRID.draw(fen.marks_of(state))

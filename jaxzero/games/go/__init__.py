@@ -1,16 +1,26 @@
-"""Go: `rules.py` plays it, and `sgf.py` reads game records."""
+"""Go: `rules.py` plays it, and `sgf.py` reads and writes game records."""
 
 import dataclasses
 from collections.abc import Sequence
 
+from jaxtyping import Array
+
 from jaxzero.games.go import sgf
 from jaxzero.games.go.rules import Goban, GoRules
 from jaxzero.games.grid import stone_marks
+from jaxzero.games.records import Record, replay
+
+
+def _area(game: GoRules, state: Goban, _: Array) -> Array:
+    """The mover's points, less the opponent's."""
+    return game.ownership(state).sum(dtype=int)
 
 
 @dataclasses.dataclass(frozen=True)
 class Go9(GoRules):
     """Go on 9 x 9, with komi 7.5. A move is E5 or pass; a position is moves, or SGF."""
+
+    record_suffix = ".sgf"
 
     def move_names(self) -> Sequence[str]:
         return [*self.grid.cell_names(), "pass"]
@@ -22,6 +32,14 @@ class Go9(GoRules):
         names = self.move_names()
         moves = " ".join(names[move] for move in record.moves)
         return self.arrange(record.stones, record.first_player), moves
+
+    def write_record(self, record: Record) -> str:
+        area = replay(self, record, _area)[-1]
+        lead = (-1) ** len(record.moves) * int(area) - self.komi
+        return sgf.write(record, self.size, self.komi, lead)
+
+    def gtp_setup(self) -> Sequence[str]:
+        return f"boardsize {self.size}", f"komi {self.komi}"
 
     def draw(self, state: Goban) -> str:
         return self.grid.draw(stone_marks(self.observe(state), state.player))

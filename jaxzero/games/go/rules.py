@@ -103,8 +103,9 @@ class GoRules(Duel):
             state, chains=-chains, ply=state.ply + 1, passed=passing, player=1 - state.player
         )
         ended = passing & state.passed | (after.ply >= self.max_steps)
+        scoring = ended & ~self.is_terminal(state)  # A batch waits for any game that is scored.
         komi = jnp.where(after.player == 0, -self.komi, self.komi)
-        lead = self._territory(after.chains, ended).sum(dtype=jnp.int32) + komi
+        lead = self._territory(after.chains, scoring).sum(dtype=jnp.int32) + komi
         return dataclasses.replace(self._settle(after), status=status_of(ended, lead))
 
     def _beside(self, values: Array, join: Callable[[Array, Array], Array]) -> Array:

@@ -1,4 +1,4 @@
-"""Reads the main line of an SGF game record."""
+"""Reads the main line of an SGF game record, and writes records."""
 
 import re
 import string
@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxzero.errors import UsageError
+from jaxzero.games.records import Record
 
 _VALUE = r"\[((?:[^\\\]]|\\.)*+)\]"
 _TOKEN = re.compile(rf"[\s(;]*+(?:(?P<name>[A-Za-z]++)(?P<values>(?:\s*+{_VALUE})++)|\))", re.S)
@@ -16,13 +17,13 @@ _SET_STONES = {"AB": 1, "AW": -1, "AE": 0}
 _PLAYERS = {"B": 0, "W": 1}
 
 
-class Record(NamedTuple):
+class MainLine(NamedTuple):
     stones: Int[np.ndarray, "size size"]  # Set before play: 1 for Black and -1 for White.
     first_player: int
     moves: list[int]  # Cells, by rows from the top left. A pass is one past the last.
 
 
-def read(text: str, size: int) -> Record:
+def read(text: str, size: int) -> MainLine:
     stones, player = np.zeros((size, size), np.int8), 0
     moves: list[int] = []
     properties = list(_main_line(text))
@@ -53,7 +54,23 @@ def read(text: str, size: int) -> Record:
                 raise UsageError(f"Move {len(moves) + 1}, {token}, is out of turn.")
             row, column = (size, 0) if value.lower() in ("", "tt") else _point(value, size, token)
             moves.append(row * size + column)
-    return Record(stones, player, moves)
+    return MainLine(stones, player, moves)
+
+
+def write(record: Record, size: int, komi: float, lead: float) -> str:
+    """The record is of a game from the empty board, which Black ends `lead` points ahead."""
+    margin = "R" if record.resigned else f"{abs(lead):g}"
+    result = f"{'B' if record.result > 0 else 'W'}+{margin}" if record.result else "0"
+    black, white = (re.sub(r"[\\\]]", r"\\\g<0>", name) for name in record.players)
+    letters = string.ascii_lowercase[:size]
+    points = [*(column + row for row in letters for column in letters), ""]
+    moves = [f";{'BW'[ply % 2]}[{points[move]}]" for ply, move in enumerate(record.moves)]
+    lines = ["".join(moves[start : start + 12]) for start in range(0, len(moves), 12)]
+    root = (
+        f"(;FF[4]GM[1]CA[UTF-8]SZ[{size}]KM[{komi:g}]RU[Chinese]GN[{record.number}]"
+        f"PB[{black}]PW[{white}]RE[{result}]"
+    )
+    return "\n".join([root, *lines]) + ")\n"
 
 
 def _main_line(text: str) -> Iterator[tuple[str, str]]:

@@ -1,0 +1,136 @@
+"""From whatever a caller gives as players to a game and those who will play it."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import flax.linen as nn
+
+from jaxzero.agents import Searcher
+from jaxzero.api.games import as_game, make
+from jaxzero.api.parts import Named, check_searchable
+from jaxzero.api.players import no_such_player, open_player, parse_player, read_options
+from jaxzero.arena.baselines import RandomMover, Rollouts
+from jaxzero.arena.engines import PROTOCOLS, EnginePlayer
+from jaxzero.arena.players import Function, OnDevice, Player
+from jaxzero.errors import UsageError
+from jaxzero.games import GAMES, Game, State
+from jaxzero.storage import ExportFolder, RunFolder
+
+Entrant: TypeAlias = str | Path | Searcher | Callable[[State], Any]
+Networks: TypeAlias = str | nn.Module | Sequence[str | nn.Module] | None
+
+_BASELINES = ("random", "rollouts")
+_OPTION_START = re.compile(r",(?=\s*\w[\w ]*=)")
+
+
+@dataclasses.dataclass(frozen=True)
+class Lineup:
+    game: Game
+    players: list[Player]
+    iterations: list[int | None]  # Of those who come from a run or an export.
+
+
+def line_up(
+    entrants: Sequence[Entrant], game: str | Game | None, network: Networks, simulations: int | None
+) -> Lineup:
+    """The game is that of the runs, exports and agents, and else the one that is named."""
+    options: dict[str, Any] = {}
+    if isinstance(game, str):
+        game, *words = _OPTION_START.split(game)
+        options = read_options(words)
+    if len(entrants) > 1 and isinstance(network, str | nn.Module):
+        network = [network]
+    found, iterations = dict[int, Searcher](), dict[int, int]()
+    for place, entrant in enumerate(entrants):
+        if isinstance(entrant, Searcher):
+            found[place] = _with_simulations(entrant, simulations)
+        elif isinstance(entrant, str | Path) and _is_stored(entrant):
+            own = "simulations" in parse_player(str(entrant))[2]
+            opened = open_player(entrant, Named(game, network), None if own else simulations)
+            found[place], iterations[place] = opened.agent, opened.iteration
+
+    names = _distinct(list(map(_name, entrants)))
+    games = {names[place]: searcher.game for place, searcher in found.items()}
+    if game is not None and (options or not iterations):
+        games["--game"] = make(game, **options) if isinstance(game, str) else as_game(game)
+    rules = _one_game(games, entrants)
+    players = [
+        OnDevice(name, found[place]) if place in found else _seat(name, entrant, rules, simulations)
+        for place, (name, entrant) in enumerate(zip(names, entrants, strict=True))
+    ]
+    return Lineup(rules, players, [iterations.get(place) for place in range(len(players))])
+
+
+def searcher_of(player: Player) -> Searcher | None:
+    mover = player.mover if isinstance(player, OnDevice) else None
+    return mover if isinstance(mover, Searcher) else None
+
+
+def _protocol(entrant: Entrant) -> str | None:
+    protocol, colon, _ = str(entrant).strip().lower().partition(":")
+    return protocol if isinstance(entrant, str) and colon and protocol in PROTOCOLS else None
+
+
+def _is_stored(entrant: str | Path) -> bool:
+    """Says whether it is a run or an export, and refuses a text that is no player at all."""
+    first = str(entrant).partition(",")[0].strip().lower()
+    if _protocol(entrant) or (isinstance(entrant, str) and first in _BASELINES):
+        return False
+    path = parse_player(str(entrant))[0]
+    if not (RunFolder(path).exists() or ExportFolder(path).exists()):
+        raise no_such_player(path, _BASELINES)
+    return True
+
+
+def _name(entrant: Entrant) -> str:
+    if isinstance(entrant, str | Path):
+        return str(entrant)
+    return getattr(entrant, "__name__", type(entrant).__name__.lower())
+
+
+def _distinct(names: list[str]) -> list[str]:
+    return [
+        f"{name} ({names[:place].count(name) + 1})" if name in names[:place] else name
+        for place, name in enumerate(names)
+    ]
+
+
+def _one_game(games: dict[str, Game], entrants: Sequence[Entrant]) -> Game:
+    if not games:
+        # A protocol that only one game speaks says which it is.
+        for protocol in filter(None, map(_protocol, entrants)):
+            fitting = [g for g in GAMES if isinstance(make(g), PROTOCOLS[protocol].ability)]
+            if len(fitting) == 1:
+                return make(fitting[0])
+        raise UsageError("No player here belongs to one game. Name it, as in --game othello.")
+    (first, game), *others = games.items()
+    for name, other in others:
+        if other != game:
+            raise UsageError(f"{first} is for {game}, but {name} is for {other}.")
+    return game
+
+
+def _seat(name: str, entrant: Entrant, game: Game, simulations: int | None) -> Player:
+    if callable(entrant):
+        return Function(name, game, entrant)
+    if not isinstance(entrant, str):
+        raise UsageError(f"A player is a name, a folder, an agent or a function, not {entrant!r}.")
+    if protocol := _protocol(entrant):
+        command, *words = _OPTION_START.split(entrant.partition(":")[2])
+        return EnginePlayer(name, PROTOCOLS[protocol], command.strip(), read_options(words), game)
+    kind, *words = entrant.split(",")
+    options = read_options(filter(str.strip, words))
+    if kind.strip().lower() == "random":
+        for option in options:
+            raise UsageError(f"random takes no options, so not {option!r}.")
+        return OnDevice(name, RandomMover(game))
+    check_searchable(game, type(game).__name__, "rollouts")
+    rollouts = _with_simulations(Rollouts.of(game), simulations)
+    return OnDevice(name, rollouts.with_settings(**options))
+
+
+def _with_simulations(searcher: Searcher, simulations: int | None) -> Searcher:
+    return searcher if simulations is None else searcher.with_settings(simulations=simulations)
