@@ -21,7 +21,7 @@ def analyze(
     network: str | nn.Module | None = None,
 ) -> dict[str, Any]:
     """Returns the best move, and the legal moves best first. Values are from the mover's side."""
-    agent = searcher_of(line_up([player], game, network, None).players[0])
+    agent = searcher_of(line_up([player], game, network).players[0])
     if agent is None:
         raise UsageError(f"{player} has no search to show. Analyze a run, an export or rollouts.")
     agent = agent if simulations is None else agent.with_settings(simulations=simulations)

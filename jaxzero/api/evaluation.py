@@ -64,7 +64,7 @@ def evaluate(
     network: str | nn.Module | None = None,
 ) -> dict[str, Any]:
     """Scores a player's moves against known best moves, or its games against random moves."""
-    lineup = line_up([player], game, network, None)
+    lineup = line_up([player], game, network)
     (seated,), (iteration,) = lineup.players, lineup.iterations
     if (searcher := searcher_of(seated)) and simulations is not None:
         seated = OnDevice(seated.name, searcher := searcher.with_settings(simulations=simulations))

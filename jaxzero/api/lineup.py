@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import flax.linen as nn
 
 from jaxzero.agents import Searcher
-from jaxzero.api.games import as_game, make
+from jaxzero.api.games import as_game, describe_game, make
 from jaxzero.api.parts import Named, check_searchable
 from jaxzero.api.players import no_such_player, open_player, parse_player, read_options
 from jaxzero.arena.baselines import RandomMover, Rollouts
@@ -34,9 +34,16 @@ class Lineup:
 
 
 def line_up(
-    entrants: Sequence[Entrant], game: str | Game | None, network: Networks, simulations: int | None
+    entrants: Sequence[Entrant],
+    game: str | Game | None,
+    network: Networks,
+    simulations: int | None = None,
+    exact: bool = True,
 ) -> Lineup:
-    """The game is that of the runs, exports and agents, and else the one that is named."""
+    """The game is that of the runs, exports and agents, and else the one that is named.
+
+    `simulations` are for those who set none themselves. `exact` is as for `open_player`.
+    """
     options: dict[str, Any] = {}
     if isinstance(game, str):
         game, *words = _OPTION_START.split(game)
@@ -49,8 +56,9 @@ def line_up(
             found[place] = _with_simulations(entrant, simulations)
         elif isinstance(entrant, str | Path) and _is_stored(entrant):
             own = "simulations" in parse_player(str(entrant))[2]
-            opened = open_player(entrant, Named(game, network), None if own else simulations)
-            found[place], iterations[place] = opened.agent, opened.iteration
+            opened = open_player(entrant, Named(game, network), exact)
+            found[place] = _with_simulations(opened.agent, None if own else simulations)
+            iterations[place] = opened.iteration
 
     names = _distinct(list(map(_name, entrants)))
     games = {names[place]: searcher.game for place, searcher in found.items()}
@@ -76,13 +84,14 @@ def _protocol(entrant: Entrant) -> str | None:
 
 def _is_stored(entrant: str | Path) -> bool:
     """Says whether it is a run or an export, and refuses a text that is no player at all."""
-    first = str(entrant).partition(",")[0].strip().lower()
-    if _protocol(entrant) or (isinstance(entrant, str) and first in _BASELINES):
+    if _protocol(entrant):
         return False
     path = parse_player(str(entrant))[0]
-    if not (RunFolder(path).exists() or ExportFolder(path).exists()):
-        raise no_such_player(path, _BASELINES)
-    return True
+    if RunFolder(path).exists() or ExportFolder(path).exists():
+        return True
+    if isinstance(entrant, str) and entrant.partition(",")[0].strip().lower() in _BASELINES:
+        return False
+    raise no_such_player(path, _BASELINES)
 
 
 def _name(entrant: Entrant) -> str:
@@ -127,7 +136,7 @@ def _seat(name: str, entrant: Entrant, game: Game, simulations: int | None) -> P
         for option in options:
             raise UsageError(f"random takes no options, so not {option!r}.")
         return OnDevice(name, RandomMover(game))
-    check_searchable(game, type(game).__name__, "rollouts")
+    check_searchable(game, describe_game(game)["game.name"], "rollouts")
     rollouts = _with_simulations(Rollouts.of(game), simulations)
     return OnDevice(name, rollouts.with_settings(**options))
 

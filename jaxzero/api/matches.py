@@ -60,7 +60,7 @@ def match(
     Raises:
         PlayerError: A player failed. The error's `result` covers the finished games.
     """
-    lineup = line_up([a, b], game, network, simulations)
+    lineup = line_up([a, b], game, network, simulations, exact=False)
     names = [player.name for player in lineup.players]
 
     def sum_up(played: Sequence[Sequence[Played]]) -> Result:
@@ -96,7 +96,7 @@ def rate(
             f"rate needs from 2 to {MAX_PLAYERS:,} players, or one run with that many generations, "
             f"not {len(entrants)}."
         )
-    lineup = line_up(entrants, game, network, simulations)
+    lineup = line_up(entrants, game, network, simulations, exact=False)
     names = [player.name for player in lineup.players]
     if anchor is None:
         anchor = next((name for name in names if name.strip().lower() == "random"), names[0])

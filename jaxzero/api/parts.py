@@ -120,10 +120,14 @@ def check_searchable(game: Game, name: str, method: str = "AlphaZero") -> None:
         )
 
 
+def training_dtype(config: PlayerConfig) -> Any:
+    precision = config.network.precision
+    return fastest_dtype() if precision == "auto" else jnp.dtype(precision)
+
+
 def make_learner(config: Config, game: Game, named: Named) -> AlphaZero:
     check_searchable(game, config.game.name)
-    precision = config.network.precision
-    dtype = fastest_dtype() if precision == "auto" else jnp.dtype(precision)
+    dtype = training_dtype(config)
     return AlphaZero(
         game=game,
         network=named.make_network(config, game, dtype=dtype, axis_name=AXIS),

@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxzero.agents import Agent
 from jaxzero.api.config import PlayerConfig
-from jaxzero.api.parts import Named, weight_shapes
+from jaxzero.api.parts import Named, training_dtype, weight_shapes
 from jaxzero.api.plan import read_stored
 from jaxzero.errors import UsageError, suggest
 from jaxzero.games import Game
@@ -31,7 +31,8 @@ class Opened:
     iteration: int
 
 
-def open_player(player: str | Path, named: Named, simulations: int | None = None) -> Opened:
+def open_player(player: str | Path, named: Named, exact: bool = True) -> Opened:
+    """If `exact` it computes in float32, and else as it did in training, which can be faster."""
     path, wanted, options = parse_player(str(player))
     run, exported = RunFolder(path), ExportFolder(path)
     config: PlayerConfig
@@ -47,7 +48,8 @@ def open_player(player: str | Path, named: Named, simulations: int | None = None
     else:
         raise no_such_player(path, [])
     game = named.make_game(config)
-    network = named.make_network(config, game, dtype=np.float32, axis_name=None)
+    dtype = np.float32 if exact else training_dtype(config)
+    network = named.make_network(config, game, dtype=dtype, axis_name=None)
     shapes = weight_shapes(game, network)
     if run.exists():
         iteration, weights = run.load_generation(_iteration(run, wanted), shapes)
@@ -56,8 +58,6 @@ def open_player(player: str | Path, named: Named, simulations: int | None = None
             tables.get("iteration", 0),
             exported.load_weights(shapes, config.network.name),
         )
-    if simulations is not None:
-        options["simulations"] = simulations
     agent = Agent(jax.device_put(weights), game, network, config.play).with_settings(**options)
     return Opened(agent, config, iteration)
 

@@ -52,7 +52,7 @@ class Contest:
     """Random moves before the players take over. By default, a few."""
     save: Path | None = None
     """A new file for the games: PGN for chess, SGF for Go, and else lists of moves."""
-    network: tuple[str, ...] = ()
+    network: list[str] | None = None
     """Your own Linen module, as FILE.py:Class, if a run uses one. Repeat it for several."""
 
 

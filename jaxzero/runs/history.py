@@ -10,7 +10,7 @@ import numpy as np
 from jaxzero.errors import UsageError
 from jaxzero.runs.metrics import Row
 
-_MOST_POINTS = 256
+_MOST_POINTS = 128
 # These are means over the games that ended in an iteration, of which there may be none.
 _PER_GAME = ("game_length", "draw_rate", "first_player_wins", "second_player_wins")
 

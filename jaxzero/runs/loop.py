@@ -47,7 +47,12 @@ def run(
             folder.save_generation(0, learner.weights(state))
         else:
             state, row = checkpoints.restore(program.abstract_state())
-        watch, first = Stopwatch(row.pop("times", {})), row["iteration"] + 1
+        watch, first = (
+            Stopwatch(folder.read_times() if row["iteration"] else {}),
+            row["iteration"] + 1,
+        )
+        if changes:
+            watch.seconds.pop("one_update", None)
         folder.rewind(row["iteration"], row.get("best_iteration"))
         for key, (old, new) in changes.items():
             folder.log_change(row["iteration"], key, old, new)
@@ -65,7 +70,7 @@ def run(
         @watch.timing("saving")
         def save() -> None:
             folder.save_generation(row["iteration"], learner.weights(state))
-            checkpoints.save(row["iteration"], state, row | {"times": watch.seconds})
+            checkpoints.save(row["iteration"], state, row)
             folder.thin_generations(settings.evaluate_every)
             folder.write_times(watch.seconds)
 

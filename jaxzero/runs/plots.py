@@ -50,7 +50,7 @@ def plots_of(runs: Sequence[Shown]) -> dict[str, Plot]:
     metrics = list(dict.fromkeys(name for run in runs for name in run.history.curves))
     plots = {}
     if any(run.ratings for run in runs):
-        caption = "Elo above random moves, with 95% intervals. A star marks the best network."
+        caption = "Elo above random moves, with 95% intervals. The star is the best."
         plots["strength"] = Plot("Strength", caption, _draw_ratings)
 
     def curves(title: str, caption: str, percent: bool = False, /, **lines: str) -> None:
@@ -75,10 +75,10 @@ def plots_of(runs: Sequence[Shown]) -> dict[str, Plot]:
     curves("Game length", "Moves in a game of self-play.", game_length="")
     curves(
         "Results by side",
-        "Of the games of self-play.",
+        "In self-play: the player who moves first, and the other.",
         True,
-        first_player_wins="first player wins",
-        second_player_wins="second player wins",
+        first_player_wins="first wins",
+        second_player_wins="second wins",
         draw_rate="drawn",
     )
     curves("Throughput", "Moves of self-play a second, all pauses included.", frames_per_second="")

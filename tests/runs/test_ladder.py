@@ -145,7 +145,7 @@ def test_a_long_history_keeps_its_means_in_few_points(tmp_path):
     ]
     (tmp_path / "a").write_text("".join(f"{json.dumps(row)}\n" for row in rows) + '{"seco')
     curves = History.read(tmp_path / "a").curves
-    np.testing.assert_allclose(curves["loss"].points()[1], np.arange(4096).reshape(256, 16).mean(1))
+    np.testing.assert_allclose(curves["loss"].points()[1], np.arange(4096).reshape(128, 32).mean(1))
     np.testing.assert_allclose(curves["frames_per_second"].points()[1], 50)
     np.testing.assert_allclose(curves["game_length"].points()[1], 9)
 
