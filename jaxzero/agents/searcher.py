@@ -93,8 +93,12 @@ class Searcher(abc.ABC):
     @property
     def batch_size(self) -> int:
         """Says how many positions it does best to search at once."""
-        most = 256 if jax.default_backend() == "cpu" else 1024
+        most = 1024 if jax.default_backend() != "cpu" else 64 if self.settings.simulations else 256
         return self._part_size(min(most, self.trees_in(_MOST_SLOTS)))
+
+    @property
+    def effort(self) -> int:
+        return self.settings.simulations + 1
 
     def trees_in(self, slots: int) -> int:
         """Says how many of its trees have at most this many slots: a power of two, or 1."""

@@ -22,6 +22,7 @@ class RandomMover:
 
     game: Game
     batch_size = 1024
+    effort = 0
 
     @jax.jit
     def act(self, key: PRNGKeyArray, states: State) -> Array:
@@ -43,6 +44,10 @@ class Rollouts(Searcher):
         # A move's prior is 1 / moves, which would leave too little exploring where there are many.
         exploration = min(game.max_legal_actions, 128) ** 0.5
         return cls(game, PlaySettings(exploration=exploration, first_play_penalty=0))
+
+    @property
+    def effort(self) -> int:
+        return super().effort * max(self.game.max_steps // 10, 1)
 
     def judge(self, states: State, keys: PRNGKeyArray | None) -> Prediction:
         assert keys is not None, "Rollouts searches each move afresh: use act or think."

@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import functools
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -14,6 +15,8 @@ from jaxzero.errors import PlayerError
 from jaxzero.games import Game, State
 
 RESIGN = -2
+_LEAST_TO_SHRINK = 8
+_EFFORT_TO_COMPILE = 500_000
 Numbers = Int[np.ndarray, " games"]
 
 
@@ -44,18 +47,32 @@ class Mover(Protocol):
     @property
     def batch_size(self) -> int: ...
 
+    @property
+    def effort(self) -> int:
+        """What a move costs, roughly, in simulations with a small network."""
+
     def act(self, key: PRNGKeyArray, states: State) -> Array: ...
 
 
 @dataclasses.dataclass
 class OnDevice(Player):
-    """Gathers the games where it is to move into parts of one size, so that it compiles once."""
+    """Gathers the games where it is to move into parts of one size, so that it compiles once.
+
+    A few games may go on long after the rest. Once filling their part up has cost a CPU as much
+    as compiling would, they get a smaller one.
+    """
 
     mover: Mover
+    _wasted: Counter[int] = dataclasses.field(default_factory=Counter)  # Effort, by size of part.
 
     def choose(self, key: PRNGKeyArray, states: State, rows: Numbers) -> Numbers:
         games = len(jax.tree.leaves(states)[0])
         size = -(-games // -(-games // self.mover.batch_size))
+        while size >= _LEAST_TO_SHRINK and 4 * len(rows) <= size and jax.default_backend() == "cpu":
+            self._wasted[size] += (size - len(rows)) * self.mover.effort
+            if self._wasted[size] < _EFFORT_TO_COMPILE:
+                break
+            size //= 4
         parts = np.resize(rows, (-(-len(rows) // size), size))
         actions = [self.mover.act(*_part(key, states, part)) for part in parts]
         return np.concatenate(actions)[: len(rows)]
