@@ -175,7 +175,8 @@ def ending(result: Row, own_code: dict[str, str]) -> str:
     steps = [
         ("analyze", out),
         ("eval", out, "--simulations", 600),
-        ("match", out, "rollouts", "--games", 100),
+        # Playouts of a long game would keep a newcomer waiting.
+        ("match", out, "rollouts" if 0 < result["game_length"] < 80 else "random", "--games", 100),
         ("export", out, "--out", f"{out}-torch"),
         ("train", "--out", out, "--minutes", math.ceil(round(minutes * 4, -1) or 5)),
     ]

@@ -13,6 +13,8 @@ Metrics: TypeAlias = dict[str, Array]
 class Learner(Protocol):
     """Pure functions of one state, a pytree that holds everything a resumed run needs.
 
+    It is frozen and hashable, and equal learners share their compiled functions.
+
     `collect` and `update` run on every device at once and see their own share of the split
     leaves. Every device gets the same key. `progress` goes from 0 to 1 over the run's budget.
     """

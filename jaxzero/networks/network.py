@@ -53,6 +53,9 @@ class Network:
     module: nn.Module
     num_actions: int
 
+    def __hash__(self) -> int:
+        return hash(type(self.module))  # A module with a list among its fields has no hash.
+
     def init(self, key: PRNGKeyArray, observations: Array) -> Weights:
         return dict(self.module.init(key, observations.astype(jnp.float32), **self._mode(False)))
 

@@ -1,13 +1,13 @@
 """A run's metrics as curves against time, in a bounded number of points however long it is."""
 
 import collections
+import contextlib
 import dataclasses
 import json
 from pathlib import Path
 
 import numpy as np
 
-from jaxzero.errors import UsageError
 from jaxzero.runs.metrics import Row
 
 _MOST_POINTS = 128
@@ -46,16 +46,13 @@ class History:
 
     @classmethod
     def read(cls, path: Path) -> "History":
-        """A last line with no end is one that a trainer is still writing."""
+        """Skips any line that is not whole, such as one that a trainer is still writing."""
         history = cls()
         if path.is_file():
             with path.open("rb") as file:
-                for number, line in enumerate(file, 1):
-                    try:
-                        if line.endswith(b"\n") and line.strip():
-                            history.add(json.loads(line))
-                    except (ValueError, KeyError, TypeError):
-                        raise UsageError(f"{path}, line {number}, is no row of metrics.") from None
+                for line in file:
+                    with contextlib.suppress(ValueError):
+                        history.add(json.loads(line))
         return history
 
     def add(self, row: Row) -> None:

@@ -47,10 +47,8 @@ def run(
             folder.save_generation(0, learner.weights(state))
         else:
             state, row = checkpoints.restore(program.abstract_state())
-        watch, first = (
-            Stopwatch(folder.read_times() if row["iteration"] else {}),
-            row["iteration"] + 1,
-        )
+        first = row["iteration"] + 1
+        watch = Stopwatch(folder.read_times() if first > 1 else {})
         if changes:
             watch.seconds.pop("one_update", None)
         folder.rewind(row["iteration"], row.get("best_iteration"))

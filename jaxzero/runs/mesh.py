@@ -1,5 +1,6 @@
 """Compiles a learner's iteration as one function over all devices."""
 
+import functools
 import shutil
 import timeit
 from collections.abc import Sequence
@@ -40,15 +41,13 @@ def _wrap(words: Any) -> Array:
     return jax.random.wrap_key_data(words, impl="threefry2x32")
 
 
-class Program:
-    """A learner, laid out on devices. Its whole random stream follows from the seed."""
+class _Layout:
+    """A learner's jitted functions on some devices."""
 
-    def __init__(self, learner: Learner, devices: Sequence[jax.Device], seed: int) -> None:
-        self.learner = learner
-        self._seed = seed
+    def __init__(self, learner: Learner, devices: Sequence[jax.Device]) -> None:
         mesh, whole = Mesh(np.array(devices), (AXIS,)), PartitionSpec()
         specs = jax.tree.map(lambda split: PartitionSpec(AXIS) if split else whole, learner.split())
-        self._shardings = jax.tree.map(lambda spec: NamedSharding(mesh, spec), specs)
+        self.shardings = jax.tree.map(lambda spec: NamedSharding(mesh, spec), specs)
 
         def iteration(state: Any, key: Array, progress: Array) -> tuple[Any, Metrics]:
             collect_key, update_key = jax.random.split(_wrap(key))
@@ -62,29 +61,40 @@ class Program:
 
         # mctx's loops fail the check of which values vary by device, so learners average their
         # own gradients.
-        layout: dict[str, Any] = {
-            "mesh": mesh,
-            "in_specs": (specs, whole, whole),
-            "check_vma": False,
-        }
-        self._update_alone = jax.jit(jax.shard_map(update_alone, out_specs=whole, **layout))
-        sharded = jax.shard_map(iteration, out_specs=(specs, whole), **layout)
-        outputs = (self._shardings, NamedSharding(mesh, whole))
+        shard = functools.partial(
+            jax.shard_map, mesh=mesh, in_specs=(specs, whole, whole), check_vma=False
+        )
+        sharded = shard(iteration, out_specs=(specs, whole))
+        outputs = (self.shardings, NamedSharding(mesh, whole))
         self.iteration = jax.jit(sharded, donate_argnums=0, out_shardings=outputs)
-
-    def init(self, weights: Weights | None = None) -> Any:
+        self.update_alone = jax.jit(shard(update_alone, out_specs=whole))
         # It runs once, so optimizing it would take longer than it saves.
         quick = {"xla_backend_optimization_level": 0}
-        init = jax.jit(self.learner.init, out_shardings=self._shardings, compiler_options=quick)
-        return init(_wrap(self._key(0)), weights)
+        self.init = jax.jit(learner.init, out_shardings=self.shardings, compiler_options=quick)
+
+
+# Another seed of the same learner, or a resumed run, need not be traced and compiled again.
+_layout = functools.lru_cache(maxsize=4)(_Layout)
+
+
+class Program:
+    """A learner, laid out on devices. Its whole random stream follows from the seed."""
+
+    def __init__(self, learner: Learner, devices: Sequence[jax.Device], seed: int) -> None:
+        self.learner, self._seed = learner, seed
+        self._layout = _layout(learner, tuple(devices))
+        self.iteration = self._layout.iteration
+
+    def init(self, weights: Weights | None = None) -> Any:
+        return self._layout.init(_wrap(self._key(0)), weights)
 
     def abstract_state(self) -> Any:
         """Returns the state's shapes, types and shardings, without allocating it."""
-        shapes = jax.eval_shape(self.learner.init, _wrap(self._key(0)))
+        shapes = self._layout.init.eval_shape(_wrap(self._key(0)), None)
         return jax.tree.map(
             lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
             shapes,
-            jax.tree.broadcast(self._shardings, shapes),
+            jax.tree.broadcast(self._layout.shardings, shapes),
         )
 
     def _key(self, index: int) -> np.ndarray:
@@ -102,6 +112,6 @@ class Program:
         """Returns the seconds that an iteration's `update` takes alone. The state is unchanged."""
 
         def update() -> None:
-            jax.block_until_ready(self._update_alone(state, *self.arguments(0, 0.0)))
+            jax.block_until_ready(self._layout.update_alone(state, *self.arguments(0, 0.0)))
 
         return min(timeit.repeat(update, number=1, repeat=3))

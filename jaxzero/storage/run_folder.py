@@ -161,17 +161,17 @@ class RunFolder:
 
     def thin_generations(self, every: int) -> None:
         """Leaves the newest generation, the best, and the milestones."""
-        newest, best = self.generations()[-1], self.best()
+        newest = self.generations()[-1]
+        spared = newest, self.best()
         for path in list(self._generations.glob("[0-9]*.safetensors")):
-            if int(path.stem) not in (newest, best) and not is_milestone(
-                int(path.stem), newest, every
-            ):
+            iteration = int(path.stem)
+            if iteration not in spared and not is_milestone(iteration, newest, every):
                 path.unlink()
 
     def load_generation(self, iteration: int | None, like: Weights) -> tuple[int, Weights]:
         """Reads one generation, by default the newest, and says which it is."""
         kept = self.generations()
-        if not kept:
+        if not kept or (kept == [0] and iteration is None):
             raise UsageError(f"{self.path} has saved no weights yet. Train it for longer.")
         if iteration is None:
             iteration = kept[-1]

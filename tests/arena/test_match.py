@@ -13,9 +13,13 @@ from sgfmill import sgf, sgf_grammar, sgf_moves
 
 import jaxzero
 from jaxzero import PlayerError, UsageError
+from jaxzero.api.config import Config
+from jaxzero.api.parts import Named
 from jaxzero.arena.baselines import playout
+from jaxzero.arena.players import OnDevice
 from jaxzero.games.batch import random_actions
-from tests.support import NIM, fixed_agent
+from jaxzero.storage import RunFolder
+from tests.support import NIM, TINY, TINY_NET, fixed_agent
 
 
 def read_lists(path):
@@ -50,6 +54,41 @@ def test_a_player_against_itself_scores_a_half_in_games_that_differ(tiny_run):
     result = jaxzero.match(tiny_run, tiny_run, games=60, simulations=2)
     # It has no randomness, so the two games of an opening are the same moves.
     assert (result["score"], result["different_games"]) == (0.5, 30)
+
+
+def test_the_last_games_get_smaller_parts_and_the_same_moves(monkeypatch):
+    nim, sizes = jaxzero.make(NIM), []
+
+    class Noting:
+        batch_size, effort = 64, 1
+
+        def act(self, key, states):
+            sizes.append(len(states.stones))
+            return np.asarray(states.stones)
+
+    monkeypatch.setattr("jaxzero.arena.players._EFFORT_TO_COMPILE", 100)
+    states = jax.vmap(nim.init)(jax.random.split(jax.random.key(0), 128))
+    states, player = states._replace(stones=np.arange(128)), OnDevice("", Noting())
+    for rows in ([*range(1, 71)], [5, 99], [5, 99], [5, 99], [*range(20)]):
+        assert player.choose(jax.random.key(0), states, np.array(rows)).tolist() == rows
+    assert sizes == [64, 64, 64, 16, 16, 64]
+
+
+def test_runs_of_ones_own_network_meet_those_of_a_built_in_one(tmp_path):
+    for name, network in {"own": TINY_NET, "mlp": None}.items():
+        folder, named = RunFolder(tmp_path / name), Named(NIM, network)
+        config = Config.from_flat(TINY | {"game.name": NIM, "network.name": network or "mlp"})
+        game = named.make_game(config)
+        blank = game.observe(game.init(jax.random.key(0)))[None]
+        with folder.locked():
+            folder.write_config(config.model_dump())
+            folder.save_generation(
+                1, named.make_network(config, game).init(jax.random.key(0), blank)
+            )
+    players, options = (tmp_path / "own", tmp_path / "mlp"), {"game": NIM, "simulations": 0}
+    assert jaxzero.match(*players, network=TINY_NET, **options)["games"] == 400
+    with pytest.raises(UsageError, match="Add --network"):
+        jaxzero.match(*players, **options)
 
 
 def test_random_moves_score_as_their_known_chances_say(tmp_path):

@@ -76,6 +76,15 @@ def test_rate_takes_a_run_for_its_generations(run):
     assert players[0]["elo"] == 0 < players[-1]["elo_low"]
 
 
+def test_a_run_that_has_not_trained_yet_is_no_player(run, tmp_path):
+    folder = RunFolder(shutil.copytree(run, tmp_path / "new"))
+    folder.rewind(0, None)
+    with pytest.raises(UsageError, match="no weights yet"):
+        jaxzero.load(folder.path)
+    assert jaxzero.load(f"{folder.path}@0").weights
+    assert jaxzero.report(folder.path) == {"out": str(folder.report_file)}
+
+
 def test_thinning_spares_the_best_and_the_archive(tmp_path):
     folder = RunFolder(tmp_path)
     with folder.locked():
