@@ -93,7 +93,9 @@ class Searcher(abc.ABC):
     @property
     def batch_size(self) -> int:
         """Says how many positions it does best to search at once."""
-        most = 1024 if jax.default_backend() != "cpu" else 64 if self.settings.simulations else 256
+        # On a CPU a larger batch is hardly faster, and a match would have more of it to fill up.
+        on_cpu = 128 if self.settings.simulations else 256
+        most = on_cpu if jax.default_backend() == "cpu" else 1024
         return self._part_size(min(most, self.trees_in(_MOST_SLOTS)))
 
     @property
