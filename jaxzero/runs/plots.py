@@ -144,7 +144,7 @@ def _draw_times(axes: "Axes", runs: Sequence[Shown]) -> None:
             axes.bar_label(
                 bars, [f"{share[t]:.1%}" if t in share else "" for t in tasks], padding=2, size=8
             )
-    axes.set_yticks(range(len(tasks)), [task.replace(" and ", " and\n") for task in tasks])
-    axes.set(xlim=(0, 1.1), ylim=(len(tasks) - 0.5, -0.5), position=(0.2, 0.15, 0.77, 0.8))
+    axes.set_yticks(range(len(tasks)), [task.replace(" and ", "\nand ") for task in tasks])
+    axes.set(xlim=(0, 1.1), ylim=(len(tasks) - 0.5, -0.5), position=(0.22, 0.15, 0.75, 0.8))
     axes.xaxis.set_major_formatter(lambda x, _: f"{x:.0%}")
     axes.grid(False, axis="y")
