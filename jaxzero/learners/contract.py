@@ -19,6 +19,8 @@ class Learner(Protocol):
     leaves. Every device gets the same key. `progress` goes from 0 to 1 over the run's budget.
     """
 
+    def __hash__(self) -> int: ...
+
     def init(self, key: PRNGKeyArray, weights: Weights | None = None) -> Any:
         """Returns the state of all devices together, starting from `weights` if given."""
 
