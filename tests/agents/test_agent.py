@@ -10,6 +10,7 @@ import pytest
 import jaxzero
 from jaxzero.agents import Agent
 from jaxzero.api.bench import random_games
+from jaxzero.arena.players import OnDevice
 from jaxzero.arena.positions import read_suite, shipped_suite
 from jaxzero.arena.strength import score_suite
 from jaxzero.networks import Network, ResidualMLP
@@ -69,7 +70,7 @@ def test_proofs_solve_tictactoe():
     few = type(suite)(
         jax.tree.map(lambda x: x[sample], suite.states), suite.best[sample], suite.sets[sample]
     )
-    assert score_suite(agent, few, KEY)["mistake_rate"] == 0
+    assert score_suite(OnDevice("", agent), few, KEY)["mistake_rate"] == 0
 
 
 @pytest.mark.parametrize("method", ["gumbel", "puct"])
