@@ -19,6 +19,7 @@ import reference
 
 import jaxzero
 from jaxzero.agents import Agent
+from jaxzero.arena.players import OnDevice
 from jaxzero.arena.positions import read_suite, shipped_suite
 from jaxzero.arena.strength import score_suite
 from jaxzero.networks import Network
@@ -55,9 +56,9 @@ def main(
         row = {"player": name, "seconds": round(seconds, 1)}
         for count in (0, simulations):
             agent = Agent(weights, game, network, STOCK).with_settings(simulations=count)
-            row[f"mistakes_at_{count}"] = score_suite(agent, suite, jax.random.key(0))[
-                "mistake_rate"
-            ]
+            row[f"mistakes_at_{count}"] = score_suite(
+                OnDevice("", agent), suite, jax.random.key(0)
+            )["mistake_rate"]
         print(json.dumps(row), flush=True)
 
     if reference_minutes:
