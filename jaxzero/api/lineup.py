@@ -117,9 +117,17 @@ def _one_game(games: dict[str, Game], entrants: Sequence[Entrant]) -> Game:
         raise UsageError("No player here belongs to one game. Name it, as in --game othello.")
     (first, game), *others = games.items()
     for name, other in others:
-        if other != game:
+        if other != game and _identity(other) != _identity(game):
             raise UsageError(f"{first} is for {game}, but {name} is for {other}.")
     return game
+
+
+def _identity(game: Game) -> object:
+    """A game that is no dataclass equals only itself, so its class and plain fields stand in."""
+    if dataclasses.is_dataclass(game):
+        return game
+    fields = {key: x for key, x in vars(game).items() if isinstance(x, int | float | str | tuple)}
+    return type(game), repr(fields)
 
 
 def _seat(name: str, entrant: Entrant, game: Game, simulations: int | None) -> Player:
