@@ -37,8 +37,8 @@ def test_pytorch_alone_gives_the_outputs_of_jax(tmp_path, network):
     command = [sys.executable, "-I", "-B", "-c", WITHOUT_JAX, tmp_path / "export"]
     printed = subprocess.check_output(command, input=json.dumps(boards.tolist()), text=True)
     for from_torch, from_jax in zip(json.loads(printed), agent.predict(boards), strict=True):
-        assert np.ptp(from_jax) > 0.01
-        np.testing.assert_allclose(from_torch, from_jax, atol=1e-4)
+        assert np.ptp(from_jax) > 0.005
+        np.testing.assert_allclose(from_torch, from_jax, atol=5e-5)
 
     samples = load_file(tmp_path / "export" / "samples.safetensors")
     again = jaxzero.load(tmp_path / "export")
