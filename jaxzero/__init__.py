@@ -7,6 +7,7 @@ from jaxzero.errors import PlayerError, TrainingError, UsageError
 
 if TYPE_CHECKING:
     from jaxzero import search, testing
+    from jaxzero.agents import Thinker
     from jaxzero.api.analysis import analyze
     from jaxzero.api.evaluation import evaluate
     from jaxzero.api.exporting import export
@@ -23,6 +24,7 @@ __all__ = [
     "Game",
     "Learner",
     "PlayerError",
+    "Thinker",
     "TrainingError",
     "UsageError",
     "analyze",
@@ -42,6 +44,7 @@ __all__ = [
 _HOMES = {
     "Game": "games",
     "Learner": "learners",
+    "Thinker": "agents",
     "analyze": "api.analysis",
     "evaluate": "api.evaluation",
     "export": "api.exporting",

@@ -19,6 +19,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 jax.config.update("jax_platforms", os.environ["JAX_PLATFORMS"])
 jax.config.update("jax_num_cpu_devices", 4)
 # Compiling is nearly all of the tests' time.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(os.environ["JAX_PLATFORMS"] == "cpu")
 jax.config.update("jax_disable_most_optimizations", os.environ["JAX_PLATFORMS"] == "cpu")
 gc.set_threshold(200_000)  # Tracing makes many objects, and few of them are garbage.
 

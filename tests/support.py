@@ -11,13 +11,15 @@ import jax.numpy as jnp
 import numpy as np
 import orbax.checkpoint as ocp
 
+import jaxzero
 from jaxzero.agents import Agent
-from jaxzero.api.config import Config
+from jaxzero.api.config import Config, flatten
 from jaxzero.api.methods import make_learner
 from jaxzero.api.parts import Named, weight_shapes
 from jaxzero.learners import AXIS
 from jaxzero.networks import Network
 from jaxzero.search import PlaySettings
+from jaxzero.storage import RunFolder
 
 REPOSITORY = Path(__file__).parents[1]
 NIM = f"{REPOSITORY / 'examples' / 'nim.py'}:Nim"
@@ -59,9 +61,9 @@ def fixed_agent(game, logits=None, value=0.0, **settings):
     return Agent({}, game, Network(module, game.num_actions), PlaySettings(**settings))
 
 
-def random_weights(game, network):
+def random_weights(game, network, seed=0):
     """Unlike starting weights, these leave no bias at 0 and no norm doing nothing."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
 
     def draw(like):
         spread = 0.3 if like.ndim == 1 else np.prod(like.shape[:-1]) ** -0.5
@@ -104,3 +106,15 @@ def rows_of(run, without=("seconds",)):
 def changed(game, **methods):
     """Returns a game like `game`, but for some methods or attributes."""
     return dataclasses.dataclass(frozen=True)(type("Changed", (type(game),), methods))()
+
+
+def stored_run(path, generations=(1,), **settings):
+    """Writes a run that was never trained, whose generations have different random weights."""
+    config, run = Config.from_flat(flatten({"network.width": 16} | settings)), RunFolder(path)
+    game = jaxzero.make(config.game.name, **config.game.options)
+    network = Named().make_network(config, game)
+    with run.locked():
+        run.write_config(config.model_dump())
+        for iteration in generations:
+            run.save_generation(iteration, random_weights(game, network, iteration - 1))
+    return path

@@ -12,7 +12,7 @@ from jaxzero.agents.searcher import Position
 from jaxzero.games import State
 from jaxzero.games.bitboard import pack, set_bits
 from jaxzero.networks import Imagined, Model
-from jaxzero.search import ILLEGAL, Trees
+from jaxzero.search import ILLEGAL
 from jaxzero.search.node import Listed
 
 
@@ -22,6 +22,7 @@ class Planner(Agent):
     """A model proves nothing, and a real position beats an imagined one: no proofs, no reuse."""
 
     network: Model = dataclasses.field(metadata={"static": True})
+    proves = reuses = False
 
     @jax.jit
     def initial(self, observations: Array) -> tuple[Array, Array, Array]:
@@ -37,20 +38,15 @@ class Planner(Agent):
     def _node_size(self) -> int:
         return self.slots + self.network.latent_size // 8
 
-    @property
-    def _kept(self) -> int:
-        return 0
-
-    def _plant(self, states: State, keys: PRNGKeyArray | None) -> Trees:
+    def root(self, states: State, keys: PRNGKeyArray | None) -> mctx.RootFnOutput:
         latents, logits, value = self.initial(jax.vmap(self.game.observe)(states))
-        root = mctx.RootFnOutput(
+        return mctx.RootFnOutput(
             prior_logits=jax.vmap(self._prior)(states, logits),
             value=value,
             embedding=Position(latents, None, None),
         )
-        return Trees.plant(root)
 
-    def _expand(self, actions: Array, parents: Position) -> tuple[mctx.RecurrentFnOutput, Position]:
+    def expand(self, actions: Array, parents: Position) -> tuple[mctx.RecurrentFnOutput, Position]:
         move = self.recurrent(parents.state, actions)
         step = mctx.RecurrentFnOutput(
             reward=move.reward,

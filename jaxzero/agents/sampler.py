@@ -74,6 +74,8 @@ class Sampler(Agent):
 class Reflex(Agent):
     """PPO's player where there is nothing sound to search: a state may hold the dice to come."""
 
+    can_search = False
+
     def __post_init__(self) -> None:
         if self.settings.simulations:
             raise UsageError(

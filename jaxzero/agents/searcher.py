@@ -45,6 +45,7 @@ class Searcher(abc.ABC):
     settings: SearchSettings
     tactics: bool  # Whether moves are pruned to wins and forced blocks.
     judges_at_random = False
+    can_search = True
     cpu_slots = 2**19  # In the trees that a CPU searches at once: about 15 MB.
 
     @abc.abstractmethod
@@ -126,7 +127,7 @@ class Searcher(abc.ABC):
         heat: Heat | None = None,
     ) -> tuple[SearchResult, Trees]:
         """Searches, with one key for each game. `budget` may lower the simulations, traced."""
-        return search(trees, keys, self._expand, self.settings, budget, heat)
+        return search(trees, keys, self.expand, self.settings, budget, heat)
 
     def advance(self, trees: Trees, actions: Int[Array, " batch"], states: State) -> Trees:
         """Moves the roots to `states`, which `actions` led to. Either side may have chosen them."""
@@ -166,11 +167,21 @@ class Searcher(abc.ABC):
 
     @property
     def _kept(self) -> int:
-        return kept_nodes(self.settings, self.slots)
+        return kept_nodes(self.settings, self.slots) if self.reuses else 0
+
+    @property
+    def proves(self) -> bool:
+        return self.settings.proofs
+
+    @property
+    def reuses(self) -> bool:
+        return self.settings.reuse
+
+    def root(self, states: State, keys: PRNGKeyArray | None) -> mctx.RootFnOutput:
+        return self._evaluate(states, keys if self.judges_at_random else None)
 
     def _plant(self, states: State, keys: PRNGKeyArray | None) -> Trees:
-        root = self._evaluate(states, keys if self.judges_at_random else None)
-        return Trees.plant(root, proofs=self.settings.proofs)
+        return Trees.plant(self.root(states, keys), proofs=self.proves)
 
     def _evaluate(self, states: State, keys: PRNGKeyArray | None) -> mctx.RootFnOutput:
         luck = None
@@ -193,7 +204,7 @@ class Searcher(abc.ABC):
             return jnp.where(self.game.legal_actions(state), logits, ILLEGAL)
         return Listed.of(logits, self.game.list_actions(state))
 
-    def _expand(self, actions: Array, parents: Position) -> tuple[mctx.RecurrentFnOutput, Position]:
+    def expand(self, actions: Array, parents: Position) -> tuple[mctx.RecurrentFnOutput, Position]:
         move = play_moves(self.game, parents.state, actions)
         keys = None
         if parents.luck is not None:

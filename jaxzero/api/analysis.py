@@ -4,12 +4,18 @@ from typing import Any
 
 import flax.linen as nn
 import jax
-import numpy as np
 
+from jaxzero.agents import Searcher, Thinker, Thought
+from jaxzero.agents.thinker import Option
 from jaxzero.api.games import position as parse_position
 from jaxzero.api.lineup import Entrant, line_up, searcher_of
 from jaxzero.errors import UsageError
-from jaxzero.games import Drawable, Game, Notation
+from jaxzero.games import Drawable, Game, State
+from jaxzero.play.advice import advise
+from jaxzero.play.clock import Budget
+from jaxzero.play.line import Line
+
+_FEW = 2_000  # Up to so many simulations, starting a thinker takes longer than it saves.
 
 
 def analyze(
@@ -17,6 +23,7 @@ def analyze(
     position: str | None = None,
     *,
     simulations: int | None = None,
+    seconds: float | None = None,
     game: str | Game | None = None,
     network: str | nn.Module | None = None,
 ) -> dict[str, Any]:
@@ -24,31 +31,35 @@ def analyze(
     agent = searcher_of(line_up([player], game, network).players[0])
     if agent is None:
         raise UsageError(f"{player} has no search to show. Analyze a run, an export or rollouts.")
+    budget = Budget.checked(agent, simulations, seconds)
     agent = agent if simulations is None else agent.with_settings(simulations=simulations)
-    rules = agent.game
-    state = parse_position(rules, position)
-    if rules.is_terminal(state):
+    line = Line(agent.game, parse_position(agent.game, position))
+    if line.standing.over:
         raise UsageError(f"The game is over in the position {position!r}, so there is no move.")
-    states = jax.tree.map(lambda x: x[None], state)
-    found = jax.tree.map(lambda x: np.asarray(x)[0], agent.think(jax.random.key(0), states))
-    legal = np.asarray(rules.legal_actions(state))
-    logits = jax.jit(type(agent).judge)(
-        agent, states, jax.random.split(jax.random.key(0), 1)
-    ).logits
-    prior = np.asarray(jax.nn.softmax(logits[0], where=legal))
+    if seconds or (agent.settings.simulations > _FEW and Thinker.follows(agent)):
+        if not Thinker.follows(agent):
+            raise UsageError("--seconds needs a game of two, and PUCT with no noise or rescaling.")
+        thinker = Thinker(agent)
+        if seconds:
+            thinker.warm_up(line.state)
+        thought = thinker.think(line.state, *budget)
+    else:
+        thought = _as_in_a_batch(agent, line)
+    board = agent.game.draw(line.state) if isinstance(agent.game, Drawable) else None
+    return advise(agent, line.state, thought) | {"board": board}
 
-    def name(action: int) -> str:
-        return rules.format_move(state, action) if isinstance(rules, Notation) else str(action)
 
-    slots = zip(found.moves.tolist(), found.visits.tolist(), found.qvalues.tolist(), strict=True)
-    used = (slot for slot in slots if slot[0] < rules.num_actions and legal[slot[0]])
-    ranked = sorted(used, key=lambda s: (s[0] == found.action, s[1], prior[s[0]]), reverse=True)
-    return {
-        "best": name(int(found.action)),
-        "value": float(found.action_value),
-        "moves": [
-            {"move": name(a), "prior": float(prior[a]), "visits": n, "value": q if n else None}
-            for a, n, q in ranked
-        ],
-        "board": rules.draw(state) if isinstance(rules, Drawable) else None,
-    }
+def _as_in_a_batch(agent: Searcher, line: Line) -> Thought:
+    found, legal = jax.device_get(_think(agent, line.state)), set(line.legal().values())
+    slots = zip(*(x.tolist() for x in (found.moves, found.visits, found.qvalues)), strict=True)
+    options = [Option(a, n, q if n else None) for a, n, q in slots if a in legal]
+    chosen = [option for option in options if option.action == found.action]
+    others = [option for option in options if option.visits and option not in chosen]
+    others.sort(key=lambda option: -option.visits)
+    return Thought(chosen + others, float(found.action_value), [], int(found.visits.sum()), 0)
+
+
+@jax.jit
+def _think(agent: Searcher, state: State) -> Any:
+    found = agent.think(jax.random.key(0), jax.tree.map(lambda x: x[None], state))
+    return jax.tree.map(lambda x: x[0], found)

@@ -7,12 +7,13 @@ from typing import Any
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from jaxzero.agents import Planner
 from jaxzero.api.parts import Named, board_facts
 from jaxzero.api.players import open_player
-from jaxzero.games import Game
+from jaxzero.games import Game, Legend, NamedMoves
 from jaxzero.games.batch import random_opening
 from jaxzero.games.from_gym import Environments, GymTask
 from jaxzero.storage import ExportFolder
@@ -22,6 +23,7 @@ def export(
     player: str | Path,
     out: str | Path,
     *,
+    onnx: bool = False,
     game: str | Game | None = None,
     network: str | nn.Module | None = None,
 ) -> dict[str, Any]:
@@ -47,9 +49,33 @@ def export(
         **opened.config.model_dump(include={"game", "method", "network", "model", "solver"}),
         "play": agent.settings.model_dump(),
         "tactics": agent.tactics,
+        **_layout(rules, observations),
     }
-    note = ExportFolder(Path(out)).write(config, jax.device_get(agent.weights), samples)
+    note = ExportFolder(Path(out)).write(config, jax.device_get(agent.weights), samples, onnx)
     return {"out": str(out), "iteration": opened.iteration, "note": note}
+
+
+def _layout(game: Game, observations: jax.Array) -> dict[str, Any]:
+    """Says what the inputs and outputs mean, as far as the game does."""
+    shape = observations.shape[1:]
+    seen: dict[str, Any] = {"shape": shape, "dtype": observations.dtype.name}
+    moves: dict[str, Any] = {"count": game.num_actions}
+    legend = getattr(game, "legend", None)
+    # A subclass may observe more than the game that it has its legend from.
+    if isinstance(legend, Legend) and (len(legend.axes), len(legend.entries)) == (
+        len(shape),
+        shape[-1],
+    ):
+        seen |= {"axes": legend.axes, "last_axis": legend.entries, "view": legend.view}
+    if isinstance(legend, Legend):
+        moves["numbering"] = legend.actions
+    if isinstance(game, NamedMoves):
+        names = np.reshape(game.move_names(), (-1, game.num_actions)).tolist()
+        cases = legend.namings if isinstance(legend, Legend) else ()
+        if len(cases) != len(names):
+            cases = [f"naming {number}" for number in range(len(names))]
+        moves["names"] = dict(zip(cases, names, strict=True))
+    return {"observation": seen, "moves": moves}
 
 
 def _some_observations(game: Game, count: int = 16) -> jax.Array:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import cyclopts
 
-from jaxzero.cli.commands import app
+from jaxzero.cli import commands, playing  # noqa: F401  Each adds its commands to the app.
+from jaxzero.cli.app import app
 from jaxzero.errors import PlayerError, TrainingError, UsageError
 
 

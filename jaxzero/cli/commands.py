@@ -1,42 +1,21 @@
 """The commands. Each imports the API only when it runs, so that `--help` does not load JAX."""
 
-import contextlib
 import dataclasses
 import functools
-import json
 import signal
 import sys
 import time
 import tomllib
-from collections.abc import Callable, Iterator, Sequence
-from importlib.metadata import version
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import platformdirs
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
 import jaxzero
 from jaxzero.cli import display
+from jaxzero.cli.app import Json, Own, app, report, working
 from jaxzero.errors import PlayerError, UsageError
-
-app = App(
-    name="jaxzero",
-    help="Teaches itself board games. Start with: jaxzero train",
-    version=lambda: version("jaxzero"),
-    default_parameter=Parameter(negative=()),
-)
-
-Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object and nothing else.")]
-
-
-@Parameter(name="*")
-@dataclasses.dataclass
-class Own:
-    game: str | None = None
-    """Your own game, as FILE.py:Class, if the run uses one; or the game for a baseline."""
-    network: str | None = None
-    """Your own Linen module, as FILE.py:Class, if the run uses one."""
 
 
 @Parameter(name="*")
@@ -54,26 +33,6 @@ class Contest:
     """A new file for the games: PGN for chess, SGF for Go, and else lists of moves."""
     network: list[str] | None = None
     """Your own Linen module, as FILE.py:Class, if a run uses one. Repeat it for several."""
-
-
-@contextlib.contextmanager
-def _working(devices: int | None = None) -> Iterator[None]:
-    """Sets JAX up for a command, and keeps whatever the user's code prints out of the result."""
-    import jax
-
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxzero"))
-        jax.config.update("jax_compilation_cache_max_size", 2**30)
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
-    # A CPU can stand in for several devices, to try a sharded run.
-    if devices and max(jax.config.values["jax_num_cpu_devices"], 1) < devices <= 64:
-        jax.config.update("jax_num_cpu_devices", devices)
-    with contextlib.redirect_stdout(sys.stderr):
-        yield
-
-
-def _report(result: dict[str, Any], as_json: bool, text: str) -> None:
-    print(json.dumps(result) if as_json else text)
 
 
 def _split_words(words: Sequence[str]) -> tuple[str | None, dict[str, Any]]:
@@ -121,7 +80,7 @@ def train(
     """
     started = time.monotonic()
     config, overrides = _split_words(words)
-    with _working(devices), display.TrainingDisplay() as shown:
+    with working(devices), display.TrainingDisplay() as shown:
         result = jaxzero.train(
             config,
             out=out,
@@ -144,7 +103,7 @@ def train(
             brief: dict[str, Any] = {"simulations": min(shown.simulations, 32), "games": 128}
             brief = {} if "mistake_rate" in result else brief
             result["with_search"] = jaxzero.evaluate(result["out"], **brief, **shown.own_code)
-    _report(result, as_json, display.ending(result, shown.own_code))
+    report(result, as_json, display.ending(result, shown.own_code))
     if not result["finished"]:
         sys.exit(130)
 
@@ -171,11 +130,11 @@ def evaluate(
         simulations: For each move. With 0 the network plays alone.
         gif: A new file that shows one episode, or one game against itself.
     """
-    with _working():
+    with working():
         result = jaxzero.evaluate(
             player, positions, simulations=simulations, games=games, gif=gif, **vars(own or Own())
         )
-    _report(result, as_json, display.evaluation(result))
+    report(result, as_json, display.evaluation(result))
 
 
 def _contest(hold: Callable[..., dict[str, Any]], as_json: bool, words: Callable[..., str]) -> None:
@@ -183,15 +142,15 @@ def _contest(hold: Callable[..., dict[str, Any]], as_json: bool, words: Callable
     # Left to itself, SIGTERM would leave engines running.
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with _working(), display.GamesDisplay() as shown:
+        with working(), display.GamesDisplay() as shown:
             result = hold(on_progress=shown.update)
     except PlayerError as error:
         if error.result:
-            _report(error.result, as_json, words(error.result))
+            report(error.result, as_json, words(error.result))
         raise
     finally:
         signal.signal(signal.SIGTERM, usual)
-    _report(result, as_json, words(result))
+    report(result, as_json, words(result))
     if not result["finished"]:
         sys.exit(130)
 
@@ -238,8 +197,8 @@ def rate(
     _contest(hold, as_json, display.ratings)
 
 
-@app.command
-def report(*runs: Path, out: Path | None = None, as_json: Json = False) -> None:
+@app.command(name="report")
+def write_report(*runs: Path, out: Path | None = None, as_json: Json = False) -> None:
     """Plot one or more runs on one HTML page, which opens offline.
 
     Args:
@@ -247,7 +206,7 @@ def report(*runs: Path, out: Path | None = None, as_json: Json = False) -> None:
         out: By default report.html: in the folder of a single run, and else in this one.
     """
     result = jaxzero.report(*runs, out=out)
-    _report(result, as_json, f"Wrote {result['out']}")
+    report(result, as_json, f"Wrote {result['out']}")
 
 
 @app.command
@@ -257,6 +216,7 @@ def analyze(
     *,
     position: str | None = None,
     simulations: int | None = None,
+    seconds: float | None = None,
     own: Own | None = None,
     as_json: Json = False,
 ) -> None:
@@ -266,10 +226,13 @@ def analyze(
         player: A run, RUN@ITERATION or an export.
         position: In the game's notation. By default, the start.
         simulations: With 0 the network plays alone.
+        seconds: Search for this long instead, compiling aside.
     """
-    with _working():
-        result = jaxzero.analyze(player, position, simulations=simulations, **vars(own or Own()))
-    _report(result, as_json, display.analysis(result))
+    with working():
+        result = jaxzero.analyze(
+            player, position, simulations=simulations, seconds=seconds, **vars(own or Own())
+        )
+    report(result, as_json, display.analysis(result))
 
 
 @app.command
@@ -301,27 +264,30 @@ def solve(
     given = {"scrambles": scrambles, "facelets": facelets, "network": network}
     settings = {"width": width, "method": method, "table": False if no_table else None}
     options: dict[str, Any] = given | settings
-    with _working(), display.CubesDisplay() as shown:
+    with working(), display.CubesDisplay() as shown:
         result = jaxzero.solve(run, scramble, on_progress=shown.update, **options)
     if result["advice"] and as_json:
         print(display.unsolved(result), file=sys.stderr)
-    _report(result, as_json, display.solutions(result))
+    report(result, as_json, display.solutions(result))
     if not result["finished"]:
         sys.exit(130)
 
 
 @app.command
-def export(run: str, /, *, out: Path, own: Own | None = None, as_json: Json = False) -> None:
+def export(
+    run: str, /, *, out: Path, onnx: bool = False, own: Own | None = None, as_json: Json = False
+) -> None:
     """Write a model that PyTorch loads.
 
     Args:
         run: A run, or RUN@ITERATION.
         out: A new or empty folder.
+        onnx: Also write model.onnx.
     """
-    with _working():
-        result = jaxzero.export(run, out, **vars(own or Own()))
+    with working():
+        result = jaxzero.export(run, out, onnx=onnx, **vars(own or Own()))
     advice = result["note"] or f"Check it with: {display.command('python', out / 'model.py')}"
-    _report(result, as_json, f"Exported iteration {result['iteration']} to {out}.\n{advice}")
+    report(result, as_json, f"Exported iteration {result['iteration']} to {out}.\n{advice}")
 
 
 @app.command
@@ -333,11 +299,11 @@ def perft(game: str, /, *, depth: int, position: str | None = None, as_json: Jso
         depth: How many moves.
         position: In the game's notation. By default, the start.
     """
-    with _working():
+    with working():
         from jaxzero.api import games
 
         nodes = games.perft(games.make(game), position, depth)
-    _report({"nodes": nodes}, as_json, str(nodes))
+    report({"nodes": nodes}, as_json, str(nodes))
 
 
 @app.command
@@ -347,9 +313,9 @@ def check(game: str, /, *, as_json: Json = False) -> None:
     Args:
         game: A built-in game, pgx:ID or FILE.py:Class.
     """
-    with _working():
+    with working():
         jaxzero.testing.check_game(jaxzero.make(game))
-    _report({"game": game, "ok": True}, as_json, f"{game} keeps the contract.")
+    report({"game": game, "ok": True}, as_json, f"{game} keeps the contract.")
 
 
 @app.command
@@ -370,7 +336,7 @@ def bench(
         devices: For train, how many devices to use. By default, all.
     """
     overrides = _split_words([game, *settings])[1]
-    with _working(devices):
+    with working(devices):
         from jaxzero.api import bench, config
         from jaxzero.api.parts import search_faults
 
@@ -384,7 +350,7 @@ def bench(
             del parts["search"]
         result = {name: run() for name, run in parts.items() if part in (None, name)}
     text = "\n\n".join(f"{name}\n{display.table(rows)}" for name, rows in result.items())
-    _report(result, as_json, text)
+    report(result, as_json, text)
 
 
 @app.command(name="list")
@@ -398,4 +364,4 @@ def list_all(*, as_json: Json = False) -> None:
         for kind, entries in result.items()
         for name, about in entries.items()
     ]
-    _report(result, as_json, "\n".join(lines))
+    report(result, as_json, "\n".join(lines))

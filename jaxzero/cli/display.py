@@ -209,6 +209,7 @@ def ending(result: Row, own_code: dict[str, str]) -> str:
     opponent = "rollouts" if searches and 0 < result.get("game_length", 0) < 80 else "random"
     looks = [("analyze", out), ("eval", out, "--simulations", 600)]
     steps = [
+        *([] if "mean_return" in result else [("serve", out)]),
         *(looks if searches else [("eval", out, "--gif", f"{out}.gif")]),
         *([] if "mean_return" in result else [("match", out, opponent, "--games", 100)]),
         ("export", out, "--out", f"{out}-torch"),

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
 
-from jaxzero.games.contract import Game
+from jaxzero.games.contract import Game, Legend
 
 _GRAVITY, _PUSH, _TICK = 9.8, 10.0, 0.02
 _POLE_MASS, _WHOLE_MASS, _HALF_POLE = 0.1, 1.1, 0.5
@@ -29,6 +29,11 @@ class CartPole(Game):
     num_players = 1
     num_actions = 2
     max_steps = 500
+    legend = Legend(
+        ("quantity",),
+        ("the cart's place", "the cart's speed", "the pole's angle", "the pole's spin"),
+        "0 pushes left, and 1 right.",
+    )
 
     def init(self, key: PRNGKeyArray) -> Balance:
         motion = jax.random.uniform(key, (4,), minval=-0.05, maxval=0.05)

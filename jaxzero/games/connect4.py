@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxzero.games.bitboard import Bitboard
-from jaxzero.games.contract import Symmetry
+from jaxzero.games.contract import BOARD_AXES, STONES, Diagram, Legend, Symmetry
 from jaxzero.games.grid import Grid
-from jaxzero.games.in_a_row import InARow, Stones
+from jaxzero.games.in_a_row import InARow, Stones, upright
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Connect4(InARow):
     line = 4
     num_actions = 7
     max_steps = 42
+    legend = Legend(BOARD_AXES, STONES, "The column, from 0.")
 
     def action_cells(self) -> list[Int[np.ndarray, " cells"]]:
         return list(self.grid.cells.T)
@@ -39,3 +40,6 @@ class Connect4(InARow):
 
     def draw(self, state: Stones) -> str:
         return self.grid.draw(self.marks(state), self.move_names(), number_rows=False)
+
+    def diagram(self, state: Stones) -> Diagram:
+        return upright(self.marks(state))

@@ -11,10 +11,10 @@ from jaxtyping import Array, Bool, Int, Int8, Int16, PRNGKeyArray
 
 from jaxzero.errors import UsageError
 from jaxzero.games.bitboard import Bitboard, pick, unpack
-from jaxzero.games.contract import Symmetry
+from jaxzero.games.contract import BOARD_AXES, STONES, Diagram, Legend, Symmetry
 from jaxzero.games.duel import GOING
-from jaxzero.games.grid import Grid, check_size
-from jaxzero.games.in_a_row import InARow, Stones
+from jaxzero.games.grid import Grid, check_size, observed
+from jaxzero.games.in_a_row import InARow, Stones, upright
 
 _NO_STONE = -1
 _SET_UP = re.compile(r"\s*([0-9]{1,4})\s*[x\u00d7]\s*([0-9]{1,4})[\s,]+([a-z][0-9]{1,4})\b", re.I)
@@ -41,6 +41,18 @@ class Connect4Blocked(InARow):
     line = 4
     landing_plane = 2
     board_plane = 3
+    legend = Legend(
+        BOARD_AXES,
+        (
+            *STONES,
+            "where a stone would land",
+            "the board, without its blocked cell",
+            "the opponent's last stone",
+            "the mover's last stone",
+        ),
+        "The column, from 0.",
+        "A smaller board lies at the bottom left, among zeros.",
+    )
 
     def __post_init__(self) -> None:
         check_size(self.largest, 4, 14)
@@ -135,8 +147,11 @@ class Connect4Blocked(InARow):
 
     def marks(self, state: Frame) -> np.ndarray:  # type: ignore[override]
         rows, columns = self.sizes[int(state.size)]
-        board = np.asarray(self.observe(state))[..., self.board_plane]
+        board = np.asarray(observed(self, state))[..., self.board_plane]
         return np.where(board, super().marks(state), "#")[-rows:, :columns]
+
+    def diagram(self, state: Frame) -> Diagram:
+        return upright(self.marks(state))
 
     def draw(self, state: Frame) -> str:
         marks = self.marks(state)

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax.numpy as jnp
 import numpy as np
@@ -91,6 +91,39 @@ class Drawable(Protocol):
     """A position as lines of text."""
 
     def draw(self, state: State) -> str: ...
+
+
+class Diagram(NamedTuple):
+    """A position as player 0 sees it. A move is made by clicking the cells that its name holds."""
+
+    marks: Shaped[
+        np.ndarray, "rows columns"
+    ]  # A character for each cell, and a dot if it is empty.
+    names: Shaped[np.ndarray, "rows columns"]  # What moves call each cell.
+    style: str = "plain"  # Or squares, noughts, frame, felt, go, hex, checkers or chess.
+    sides: tuple[str, str] = ("X", "O")  # Their names. In plain and squares, also their marks.
+
+
+@runtime_checkable
+class Diagrammed(Protocol):
+    """A position as a board to click on. Runs on the host."""
+
+    def diagram(self, state: State) -> Diagram: ...
+
+
+class Legend(NamedTuple):
+    """What a network's inputs and outputs mean, for an export. A game may have one as `legend`."""
+
+    axes: Sequence[str]  # Of one observation.
+    entries: Sequence[str]  # Along the last axis.
+    actions: str
+    view: str = "The same way up for every player."
+    namings: Sequence[str] = ("always",)  # When each list of move names applies.
+
+
+BOARD_AXES = "row, from the top", "column, from the left", "plane"
+STONES = "the mover's stones", "the opponent's stones"
+BY_CELL = "row * columns + column"
 
 
 @runtime_checkable
@@ -222,6 +255,12 @@ class SpeaksUci(Protocol):
 
     def format_fen(self, state: State) -> str: ...
 
+    def unclaimed(self, state: State) -> State:
+        """Lets a drawn game go on while there is a move. In UCI, draws are the GUI's to claim."""
+
+
+GTP_SPELLINGS = {"swap": "swap-pieces"}
+
 
 @runtime_checkable
 class SpeaksGtp(Protocol):
@@ -229,3 +268,6 @@ class SpeaksGtp(Protocol):
 
     def gtp_setup(self) -> Sequence[str]:
         """Returns the commands that set an engine's rules, such as "boardsize 9"."""
+
+    def handed_to(self, state: State, player: Int[Array, ""]) -> State:
+        """Gives `player` the move, which in GTP either side may ask for at any time."""

@@ -2,8 +2,9 @@
 
 import dataclasses
 
+from jaxzero.games.contract import Diagram
 from jaxzero.games.grid import Grid, check_size
-from jaxzero.games.in_a_row import FreePlacement
+from jaxzero.games.in_a_row import FreePlacement, Stones
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,3 +29,6 @@ class Gomoku(FreePlacement):
     @property
     def max_steps(self) -> int:  # type: ignore[override]
         return self.grid.size
+
+    def diagram(self, state: Stones) -> Diagram:
+        return self.grid.diagram(self.marks(state), "go", ("Black", "White"))

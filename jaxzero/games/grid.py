@@ -5,6 +5,7 @@ import functools
 import operator
 import string
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +13,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Int, Shaped
 
 from jaxzero.errors import UsageError
-from jaxzero.games.contract import Symmetry
+from jaxzero.games.contract import Diagram, Game, State, Symmetry
 
 # Steps of (rows down, columns right).
 ORTHOGONAL = ((-1, 0), (0, -1), (0, 1), (1, 0))
@@ -76,6 +77,9 @@ class Grid:
             lines = [f"{label:>2} {line}" for label, line in zip(labels, lines, strict=True)]
         return "\n".join(lines)
 
+    def diagram(self, marks: np.ndarray, style: str = "plain", sides: Any = ("X", "O")) -> Diagram:
+        return Diagram(marks, np.reshape(self.cell_names(), self.cells.shape), style, sides)
+
 
 def check_size(size: int, least: int, most: int) -> None:
     if not least <= size <= most:
@@ -87,9 +91,16 @@ def placements(turnings: Sequence[np.ndarray], num_actions: int) -> list[Symmetr
     return [Symmetry(cells, np.r_[cells, len(cells) : num_actions]) for cells in turnings]
 
 
-def stone_marks(planes: Shaped[Array, "rows columns planes"], player: Array) -> np.ndarray:
-    """Returns X for player 0, O for player 1 and dots, given the mover's plane and the other's."""
-    own, other = "OX" if player else "XO"
+@functools.partial(jax.jit, static_argnums=0)
+def observed(game: Game, state: State) -> Array:
+    """For the host, where each operation of `observe` would be compiled and called on its own."""
+    return game.observe(state)
+
+
+def stone_marks(game: Game, state: State) -> np.ndarray:
+    """Returns X for player 0, O for player 1 and dots, from the mover's plane and the other's."""
+    own, other = "OX" if jax.device_get(state).player else "XO"
+    planes = np.asarray(observed(game, state))
     return np.where(planes[..., 1], other, np.where(planes[..., 0], own, "."))
 
 

@@ -5,6 +5,7 @@ both. Actions are cells of the mover's view.
 """
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 
 import jax
@@ -13,7 +14,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Int, Int8, PRNGKeyArray
 
 from jaxzero.games.bitboard import Bitboard, unpack
-from jaxzero.games.contract import Symmetry
+from jaxzero.games.contract import BOARD_AXES, BY_CELL, STONES, Diagram, Legend, Symmetry
 from jaxzero.games.duel import GOING, Duel, status_of
 from jaxzero.games.grid import Grid, check_size, placements, stone_marks
 
@@ -43,6 +44,14 @@ class Hex(Duel):
 
     size: int = 11
     moves_per_cell = 1
+    legend = Legend(
+        BOARD_AXES,
+        STONES,
+        f"{BY_CELL} in the mover's view. The last action swaps.",
+        "Player 1 sees the board transposed, so the mover always joins the top to the bottom. "
+        "A stone that may be swapped is in both planes.",
+        ("player 0 moves", "player 1 moves"),
+    )
 
     def __post_init__(self) -> None:
         check_size(self.size, 2, 19)
@@ -129,7 +138,17 @@ class Hex(Duel):
     def gtp_setup(self) -> Sequence[str]:
         return [f"boardsize {self.size}"]
 
+    def handed_to(self, state: Chains, player: Int[Array, ""]) -> Chains:
+        """The ply goes on by three, past the one at which a swap is offered."""
+        skipped = dataclasses.replace(state, stones=state.stones[::-1], ply=state.ply + 3)
+        return jax.tree.map(functools.partial(jnp.where, state.player == player), state, skipped)
+
+    def diagram(self, state: Chains) -> Diagram:
+        marks = stone_marks(self, state)
+        return self.grid.diagram(
+            marks.T if int(state.ply) % 2 else marks, "hex", ("Black", "White")
+        )
+
     def draw(self, state: Chains) -> str:
-        marks = stone_marks(self.observe(state), state.player)
-        lines = self.grid.draw(marks.T if state.player else marks).splitlines()
+        lines = self.grid.draw(self.diagram(state).marks).splitlines()
         return "\n".join(" " * row + line for row, line in enumerate(lines))

@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Int, Int8, PRNGKeyArray
 
 from jaxzero.games.bitboard import Bitboard, pick, unpack
-from jaxzero.games.contract import Symmetry
+from jaxzero.games.contract import BOARD_AXES, BY_CELL, STONES, Diagram, Legend, Symmetry
 from jaxzero.games.duel import GOING, Duel, status_of
 from jaxzero.games.fusion import unfused
 from jaxzero.games.grid import Grid, placements, stone_marks
@@ -127,11 +127,19 @@ class InARow(Duel):
         return unpack([state.own, state.other], self.bits)
 
     def marks(self, state: Stones) -> np.ndarray:
-        return stone_marks(self.observe(state), state.player)
+        return stone_marks(self, state)
+
+
+def upright(marks: np.ndarray) -> Diagram:
+    """A frame that stones are dropped into. Every cell is named after its column."""
+    columns = 1 + np.indices(marks.shape)[1]
+    return Diagram(marks, columns.astype(str), "frame", ("Red", "Yellow"))
 
 
 class FreePlacement(InARow):
     """A stone may go on any empty cell."""
+
+    legend = Legend(BOARD_AXES, STONES, BY_CELL)
 
     def action_cells(self) -> list[Int[np.ndarray, " cells"]]:
         return list(self.grid.cells.reshape(-1, 1))

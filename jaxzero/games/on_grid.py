@@ -16,7 +16,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Int, Int8, PRNGKeyArray
 
 from jaxzero.errors import UsageError
-from jaxzero.games.contract import Symmetry
+from jaxzero.games.contract import BOARD_AXES, BY_CELL, Diagram, Legend, Symmetry
 from jaxzero.games.duel import GOING, Duel, status_of
 from jaxzero.games.grid import Grid, placements
 
@@ -36,6 +36,7 @@ class GridGame(Duel):
     moves_per_cell: int
     pieces: str = "XO"  # A letter for each kind of piece 1, 2, ...: player 0's, then player 1's.
     stuck_loses: bool = False  # Otherwise having no legal move is a draw.
+    _style = "plain"
 
     @property
     @abc.abstractmethod
@@ -101,10 +102,22 @@ class GridGame(Duel):
         kinds = np.arange(1, len(self.pieces) // 2 + 1)
         return state.board[..., None] == np.r_[kinds, -kinds].astype(np.int8)[None, None]
 
-    def draw(self, state: OnGrid) -> str:
+    def _planes(self) -> list[str]:
+        kinds = range(1, len(self.pieces) // 2 + 1)
+        return [f"the {side}'s pieces of kind {n}" for side in ("mover", "opponent") for n in kinds]
+
+    def _marks(self, state: OnGrid) -> np.ndarray:
         board, kinds = np.asarray(state.board), len(self.pieces) // 2
         marks = np.array([".", *self.pieces[:kinds], *self.pieces[kinds:][::-1]])
-        return self.grid.draw(marks[-self._turn(board) if state.player else board])
+        return marks[-self._turn(board) if state.player else board]
+
+    def diagram(self, state: OnGrid) -> Diagram:
+        kinds = len(self.pieces) // 2
+        sides = self.pieces[:kinds], self.pieces[kinds:]
+        return self.grid.diagram(self._marks(state), self._style, sides)
+
+    def draw(self, state: OnGrid) -> str:
+        return self.grid.draw(self._marks(state))
 
 
 class PlacingGame(GridGame):
@@ -116,6 +129,10 @@ class PlacingGame(GridGame):
     @property
     def max_steps(self) -> int:  # type: ignore[override]
         return self.grid.size
+
+    @property
+    def legend(self) -> Legend:
+        return Legend(BOARD_AXES, self._planes(), BY_CELL)
 
     def can_place(self, board: Board) -> Bool[Array, "rows columns"]:
         return board == 0
@@ -144,6 +161,7 @@ class MovingGame(GridGame):
 
     max_steps = 200
     stuck_loses = True
+    _style = "squares"
     symmetric: bool = False  # Whether the rules hold when the board is mirrored left to right.
 
     @property
@@ -162,6 +180,15 @@ class MovingGame(GridGame):
     @property
     def moves_per_cell(self) -> int:  # type: ignore[override]
         return len(self.steps)
+
+    @property
+    def legend(self) -> Legend:
+        actions = (
+            f"{len(self.steps)} * ({BY_CELL}) + step, for the cell that is left. The steps, as "
+            f"(rows down, columns right), are {list(self.steps)}."
+        )
+        view, namings = "Player 1 sees the board upside down.", ("player 0 moves", "player 1 moves")
+        return Legend(BOARD_AXES, self._planes(), actions, view, namings)
 
     def _turn(self, board: Any) -> Any:
         return board[::-1]

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Int, Int8, PRNGKeyArray
 
 from jaxzero.errors import UsageError
 from jaxzero.games.bitboard import Bitboard, unpack
-from jaxzero.games.contract import Symmetry
+from jaxzero.games.contract import BOARD_AXES, BY_CELL, STONES, Diagram, Legend, Symmetry
 from jaxzero.games.duel import GOING, Duel, status_of
 from jaxzero.games.grid import AROUND, Grid, placements, stone_marks
 from jaxzero.games.squares import SQUARES, board_of, planes, shift, slide, square
@@ -50,6 +50,7 @@ class Othello(Duel):
     max_steps = 120  # A pass is always followed by a disc.
     # Proven by H. Takizawa (github.com/eukaryo/reversi33) for any board with a full centre.
     max_legal_actions = 34
+    legend = Legend(BOARD_AXES, STONES, f"{BY_CELL}. The last action passes.")
 
     def init(self, key: PRNGKeyArray) -> Discs:
         boards = board_of([28, 35]), board_of([27, 36]), board_of([19, 26, 37, 44])
@@ -111,11 +112,19 @@ class Othello(Duel):
         return jax.jit(_position)(sides[player], sides[1 - player], np.int8(player)), ""
 
     def format_position(self, state: Discs) -> str:
-        marks = "".join(stone_marks(self.observe(state), state.player).ravel())
+        marks = "".join(stone_marks(self, state).ravel())
         return f"{marks.replace('.', '-')} {'XO'[state.player]}"
 
     def gtp_setup(self) -> Sequence[str]:
         return ["boardsize 8"]
 
+    def handed_to(self, state: Discs, player: Int[Array, ""]) -> Discs:
+        return jax.lax.cond(
+            state.player == player, lambda: state, lambda: self.move(state, jnp.int32(_PASS))
+        )
+
+    def diagram(self, state: Discs) -> Diagram:
+        return self.grid.diagram(stone_marks(self, state), "felt", ("Black", "White"))
+
     def draw(self, state: Discs) -> str:
-        return self.grid.draw(stone_marks(self.observe(state), state.player))
+        return self.grid.draw(stone_marks(self, state))

@@ -2,8 +2,9 @@
 
 import dataclasses
 
+from jaxzero.games.contract import Diagram
 from jaxzero.games.grid import Grid
-from jaxzero.games.in_a_row import FreePlacement
+from jaxzero.games.in_a_row import FreePlacement, Stones
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,3 +15,6 @@ class TicTacToe(FreePlacement):
     line = 3
     num_actions = 9
     max_steps = 9
+
+    def diagram(self, state: Stones) -> Diagram:
+        return self.grid.diagram(self.marks(state), "noughts")

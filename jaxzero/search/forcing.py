@@ -12,6 +12,11 @@ from jaxzero.search.node import Node
 _PUCT_BASE = 19652  # mctx's: the weight of the prior grows with log(1 + visits / this).
 
 
+def prior_weight(visits: Array, exploration: float) -> Array:
+    """PUCT adds this, times a move's prior, over one more than its visits, to its Q."""
+    return (exploration + jnp.log1p((visits + 1) / _PUCT_BASE)) * jnp.sqrt(visits)
+
+
 def forced_visits(root: Node, k: float) -> Float[Array, " slots"]:
     return jnp.sqrt(k * jax.nn.softmax(root.logits) * jnp.sum(root.child_visits))
 
@@ -33,8 +38,7 @@ def pruned_visits(root: Node, k: float, exploration: float) -> Array:
     visits = root.child_visits
     if not k:
         return visits
-    weight = exploration + jnp.log1p((root.visits + 1) / _PUCT_BASE)
-    pull = weight * jnp.sqrt(root.visits) * jax.nn.softmax(root.logits)
+    pull = prior_weight(root.visits, exploration) * jax.nn.softmax(root.logits)
     best = jnp.argmax(jnp.where(root.open_slots(), visits, -1))
     gap = (root.qvalues + pull / (1 + visits))[best] - root.qvalues
     # With n visits a move scores Q + pull / (1 + n), which must stay below the best move's score.

@@ -53,8 +53,8 @@ def search(
 
 
 def kept_nodes(settings: SearchSettings, slots: int) -> int:
-    """Says how many nodes of a tree outlive a move."""
-    if not settings.reuse or settings.backend == "mctx" or settings.simulations == 0:
+    """Says how many nodes of a tree outlive a move, if it is reused."""
+    if settings.backend == "mctx" or settings.simulations == 0:
         return 0
     if settings.method == "gumbel" and is_one_wave(settings, slots):
         return 1  # One wave leaves nothing below the root's children.

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from jaxzero.errors import UsageError
 from jaxzero.networks import NETWORKS, Weights
 from jaxzero.storage import files
 from jaxzero.storage.files import Tensors
+from jaxzero.storage.onnx import check_installed, write_onnx
 
 FORMAT = 1
 NO_MODEL = (
@@ -37,7 +39,9 @@ class ExportFolder:
     def exists(self) -> bool:
         return all((self.path / name).is_file() for name in ("config.json", "model.safetensors"))
 
-    def write(self, config: dict[str, Any], weights: Weights, samples: Tensors) -> str | None:
+    def write(
+        self, config: dict[str, Any], weights: Weights, samples: Tensors, onnx: bool = False
+    ) -> str | None:
         """Writes the folder whole or not at all. Returns a note if it has no model.py."""
         if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
             raise UsageError(f"{self.path} already holds something. Choose another --out.")
@@ -48,6 +52,10 @@ class ExportFolder:
             }
         else:
             note = NO_MODEL
+        if onnx and note:
+            raise UsageError("Your own Linen module cannot be written as ONNX. Leave out --onnx.")
+        if onnx:
+            check_installed()
         config = {"format": FORMAT} | config | ({"note": note} if note else {})
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -56,10 +64,12 @@ class ExportFolder:
                 draft.mkdir()
                 files.save_tensors(draft / "model.safetensors", tensors)
                 files.save_tensors(draft / "samples.safetensors", samples)
-                (draft / "config.json").write_text(json.dumps(config, indent=2) + "\n")
+                (draft / "config.json").write_text(_as_json(config))
                 if not note:
                     source = Path(__file__).with_name("torch_model.py")
                     (draft / "model.py").write_bytes(source.read_bytes())
+                if onnx:
+                    write_onnx(draft)
                 self.path.mkdir(exist_ok=True)
                 for file in sorted(draft.iterdir()):
                     file.rename(self.path / file.name)
@@ -90,6 +100,17 @@ class ExportFolder:
 
         rename = from_torch if network_name in NETWORKS else dict
         return files.load_weights(self.path / "model.safetensors", like, rename)
+
+
+def _as_json(config: dict[str, Any]) -> str:
+    """Keeps each list on one line: chess has thousands of moves. No JSON string spans lines."""
+    text = json.dumps(config, indent=2)
+    return (
+        re.sub(
+            r"(?s)\[\n.*?\n *\]", lambda x: re.sub(r"\n *", "", x[0].replace(",\n", ", \n")), text
+        )
+        + "\n"
+    )
 
 
 def _torch_name(flax_name: str) -> str:

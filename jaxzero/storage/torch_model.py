@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -444,6 +444,14 @@ def load(folder: str | Path = Path(__file__).parent) -> nn.Module:
     tensors = load_file(Path(folder) / "model.safetensors")
     module.load_state_dict({k: v for k, v in tensors.items() if not k.startswith(TRAINING_HEADS)})
     return module.eval()
+
+
+def save(module: nn.Module, folder: str | Path = Path(__file__).parent) -> None:
+    """Replaces the folder's weights with the module's, for jaxzero to play or train with."""
+    path = Path(folder) / "model.safetensors"
+    changed = {name: x.detach().cpu().contiguous() for name, x in module.state_dict().items()}
+    save_file(load_file(path) | changed, draft := path.with_suffix(".part"))
+    draft.replace(path)
 
 
 if __name__ == "__main__":

@@ -6,19 +6,21 @@ import shutil
 import subprocess
 import sys
 
+import chess
 import chex
 import jax
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from safetensors.numpy import load_file
 
 import jaxzero
 from jaxzero import UsageError
-from jaxzero.api.config import Config, flatten
-from jaxzero.api.parts import Named
+from jaxzero.api.parts import observation_of
+from jaxzero.games import GAMES, NamedMoves
 from jaxzero.storage import RunFolder
-from tests.support import CORRIDOR, NIM, REPOSITORY, TINY, TINY_NET, random_weights
+from tests.support import CORRIDOR, NIM, REPOSITORY, TINY, TINY_NET, stored_run
 
 WITHOUT_JAX = """
 import sys
@@ -66,16 +68,11 @@ def test_pytorch_alone_gives_the_outputs_of_jax(tmp_path, network):
     ids=lambda settings: f"{settings['game']}-{settings['network']}",
 )
 def test_every_network_exports_with_its_training_heads(tmp_path, settings):
-    config = Config.from_flat(flatten({"network.width": 16, "network.reply": True} | settings))
-    game, run, out = Named().make_game(config), RunFolder(tmp_path / "run"), tmp_path / "export"
-    weights = random_weights(game, Named().make_network(config, game))
-    with run.locked():
-        run.write_config(config.model_dump())
-        run.save_generation(1, weights)
-    jaxzero.export(run.path, out)
+    run = stored_run(tmp_path / "run", **{"network.reply": True} | settings)
+    jaxzero.export(run, out := tmp_path / "export")
     again = jaxzero.load(out)
-    chex.assert_trees_all_equal(again.weights, weights)
-    assert again.tactics == config.tactics
+    chex.assert_trees_all_equal(again.weights, jaxzero.load(run).weights)
+    assert again.tactics == settings.get("tactics", False)
 
     model = runpy.run_path(out / "model.py")
     network, samples = model["load"](), model["load_file"](out / "samples.safetensors")
@@ -83,7 +80,7 @@ def test_every_network_exports_with_its_training_heads(tmp_path, settings):
     assert min(np.ptp(x.numpy()) for x in expected) > 0.005
     with torch.no_grad():
         torch.testing.assert_close(network(boards), expected, atol=1e-4, rtol=0)
-        if config.game.name == "connect4_blocked":
+        if settings["game"] == "connect4_blocked":
             smallest = boards[..., 3].sum(dim=(1, 2)).argmin()
             rows, columns = (boards[smallest, ..., 3].any(dim=d).sum() for d in (1, 0))
             assert max(rows, columns) < 12
@@ -97,15 +94,10 @@ def test_every_network_exports_with_its_training_heads(tmp_path, settings):
     [("connect4", "resnet"), ("othello", "resnet"), ("checkers", "mlp"), (CORRIDOR, "mlp")],
 )
 def test_muzero_exports_its_three_networks(tmp_path, game, network):
-    settings = {"game": game, "network": network, "network.width": 16, "method": "muzero"}
-    config = Config.from_flat(flatten(settings | {"model.representation_blocks": 1}))
-    rules, run, out = jaxzero.make(game), RunFolder(tmp_path / "run"), tmp_path / "export"
-    weights = random_weights(rules, Named().make_network(config, rules))
-    with run.locked():
-        run.write_config(config.model_dump())
-        run.save_generation(1, weights)
-    jaxzero.export(run.path, out, game=game)
-    chex.assert_trees_all_equal(jaxzero.load(out, game=game).weights, weights)
+    settings = {"game": game, "network": network, "model.representation_blocks": 1}
+    run = stored_run(tmp_path / "run", method="muzero", **settings)
+    jaxzero.export(run, out := tmp_path / "export", game=game)
+    chex.assert_trees_all_equal(*(jaxzero.load(x, game=game).weights for x in (out, run)))
 
     model = runpy.run_path(out / "model.py")
     twin, samples = model["load"](), model["load_file"](out / "samples.safetensors")
@@ -117,10 +109,78 @@ def test_muzero_exports_its_three_networks(tmp_path, game, network):
     torch.testing.assert_close(found, samples, atol=1e-4, rtol=1e-4)
 
 
+def test_onnx_runtime_gives_the_outputs_of_jax_at_any_batch(tmp_path):
+    settings = {"game": "connect4_blocked", "network": "nested", "network.blocks": 1}
+    jaxzero.export(stored_run(tmp_path / "run", **settings), tmp_path / "out", onnx=True)
+    session = onnxruntime.InferenceSession(tmp_path / "out" / "model.onnx")
+    samples = load_file(tmp_path / "out" / "samples.safetensors")
+    for rows in ([3], np.arange(64) % 16):
+        boards = {"observations": samples["observations"][rows].astype(np.float32)}
+        for name in ("policy_logits", "value"):
+            np.testing.assert_allclose(
+                session.run([name], boards)[0], samples[name][rows], atol=1e-4
+            )
+
+
+def test_pytorch_trains_an_export_which_then_plays_and_starts_a_run(tmp_path, capsys, monkeypatch):
+    settings = {"network.blocks": 1, "network.reply": True}
+    jaxzero.export(stored_run(tmp_path / "run", **settings), out := tmp_path / "export")
+    model = runpy.run_path(out / "model.py")
+    network, boards = (
+        model["load"]().train(),
+        model["load_file"](out / "samples.safetensors")["observations"],
+    )
+    optimizer = torch.optim.Adam(network.parameters(), 0.02)
+    for _ in range(30):
+        optimizer.zero_grad()
+        logits, value = network(boards)
+        (value.sub(0.5).square().mean() - logits.log_softmax(1)[:, 6].mean()).backward()
+        optimizer.step()
+    model["save"](network)
+    logits, value = jaxzero.load(out).predict(boards.numpy())
+    assert (logits.argmax(axis=1) == 6).all() and abs(value.mean() - 0.5) < 0.2
+
+    monkeypatch.setattr(sys, "argv", ["", str(out)])
+    runpy.run_path(REPOSITORY / "examples" / "torch_player.py")
+    printed = capsys.readouterr().out
+    assert printed.startswith("PyTorch plays 7") and "PyTorch scores" in printed
+    still = TINY | settings | {"optimizer.learning_rate": 1e-9, "optimizer.muon_rate": 1e-9}
+    jaxzero.train(out=tmp_path / "new", iterations=1, overrides=still, init_from=out, devices=1)
+    np.testing.assert_allclose(
+        jaxzero.load(tmp_path / "new").predict(boards.numpy())[1], value, atol=1e-4
+    )
+
+
+def test_the_config_says_enough_to_play_chess_with_no_jaxzero(tmp_path):
+    jaxzero.export(stored_run(tmp_path / "run", game="chess"), tmp_path / "out")
+    config = json.loads((tmp_path / "out" / "config.json").read_text())
+    game, fen = jaxzero.make("chess"), "r3k2r/8/8/8/8/8/1p6/R3K2R b KQkq - 0 1"
+    state, names = game.parse_position(fen), config["moves"]["names"]
+    board, seen = chess.Board(fen), np.asarray(jax.jit(game.observe)(state))
+    actions = [
+        names[f"Black moves a {'pawn' if move.uci()[:2] == 'b2' else 'piece'}"].index(move.uci())
+        for move in board.legal_moves
+    ]
+    assert sorted(actions) == np.flatnonzero(jax.jit(game.legal_actions)(state)).tolist()
+    plane = config["observation"]["last_axis"].index("the mover's pawns")
+    assert np.argwhere(seen[..., plane]).tolist() == [[1, 1]]
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_each_game_s_legend_fits_it(name):
+    game = jaxzero.make(name)
+    shape = observation_of(game).shape[1:]
+    assert (len(game.legend.axes), len(game.legend.entries)) == (len(shape), shape[-1])
+    if isinstance(game, NamedMoves):
+        assert len(game.legend.namings) * game.num_actions == len(game.move_names())
+
+
 def test_own_code_is_exported_as_weights_and_imported_only_when_named(tmp_path):
     run, out = tmp_path / "run", tmp_path / "export"
     overrides = TINY | {"game.options.stones": 9, "network.options.hidden": 20}
     jaxzero.train(NIM, out=run, iterations=1, overrides=overrides, network=TINY_NET, devices=1)
+    with pytest.raises(UsageError, match="Leave out --onnx"):
+        jaxzero.export(run, out, onnx=True, game=NIM, network=TINY_NET)
     assert "no model.py" in jaxzero.export(run, out, game=NIM, network=TINY_NET)["note"]
     assert "no model.py" in json.loads((out / "config.json").read_text())["note"]
     assert not (out / "model.py").exists()

@@ -4,10 +4,9 @@ import itertools
 
 from jaxzero.arena.engines.player import Engine
 from jaxzero.games import State
-from jaxzero.games.contract import SpeaksGtp
+from jaxzero.games.contract import GTP_SPELLINGS, SpeaksGtp
 
 _COLOURS = ("black", "white")
-_SPELLINGS = {"swap": "swap-pieces"}
 _CLEAN_UP = "kgs-genmove_cleanup"
 
 
@@ -27,7 +26,7 @@ class Gtp(Engine):
         if list(self.game.legal_names(state)) == ["pass"]:
             return "pass"
         for player, name in self.moves[self._told :]:
-            command = f"play {_COLOURS[player]} {_SPELLINGS.get(name, name)}"
+            command = f"play {_COLOURS[player]} {GTP_SPELLINGS.get(name, name)}"
             (self._ask if name == "pass" else self._require)(command)
         self._told = len(self.moves) + 1
         colour = _COLOURS[self.game.player(state)]
@@ -35,7 +34,7 @@ class Gtp(Engine):
         # Stones left on the board count as alive, so it must take the dead ones before it passes.
         if name == "pass" and self._cleans_up and self._ask("undo")[0]:
             name = self._require(f"{_CLEAN_UP} {colour}").lower()
-        ours = {theirs: ours for ours, theirs in _SPELLINGS.items()}
+        ours = {theirs: ours for ours, theirs in GTP_SPELLINGS.items()}
         return None if name == "resign" else ours.get(name, name)
 
     def _ask(self, command: str) -> tuple[bool, str]:

@@ -12,6 +12,7 @@ from jaxtyping import Array, Int
 
 from jaxzero.errors import UsageError
 from jaxzero.games.checkers.rules import STEPS, CheckersRules, Pieces, must_jump
+from jaxzero.games.contract import BOARD_AXES, Diagram, Legend
 from jaxzero.games.grid import Grid
 from jaxzero.games.notation import scoresheet_moves
 from jaxzero.games.squares import DARK, board_of, planes
@@ -25,6 +26,23 @@ _FEN = re.compile(r'\s*(?:\[\s*FEN\s*)?"?([^"\]]*:[^"\]]*)"?\s*\]?(.*)', re.S | 
 @dataclasses.dataclass(frozen=True)
 class Checkers(CheckersRules):
     """English draughts. A move is 11-15 or 15x24; a position is moves, or a PDN FEN."""
+
+    legend = Legend(
+        BOARD_AXES,
+        (
+            *(
+                f"the {side}'s {kind}"
+                for side in ("mover", "opponent")
+                for kind in ("men", "kings")
+            ),
+            "the piece that must jump on",
+            "plies since a capture or a move of a man, over 80",
+        ),
+        "4 * (8 * row + column) + diagonal: up left, up right, down left, down right. "
+        "It is a jump whenever there is one to make.",
+        "The board is turned so that the mover goes up it.",
+        [f"{side} {does}" for side in ("Black", "White") for does in ("steps", "jumps")],
+    )
 
     def move_names(self) -> Sequence[str]:
         names = []
@@ -98,12 +116,19 @@ class Checkers(CheckersRules):
 
     def _marks(self, state: Pieces) -> list[str]:
         """Returns what stands on the squares 1 to 32: b or w, in capitals for a king, or a dot."""
-        seen = np.asarray(planes(state.own, state.other, state.kings)).reshape(64, 3)
+        seen = np.asarray(jax.jit(planes)(state.own, state.other, state.kings)).reshape(64, 3)
         own, other = "wb" if state.player else "bw"
         return [
             (str.upper if king else str)(own if mine else other if theirs else ".")
             for mine, theirs, king in seen[_NUMBERED[state.player]]
         ]
+
+    def diagram(self, state: Pieces) -> Diagram:
+        marks, names = np.full(64, "."), np.full(64, "  ")
+        marks[_NUMBERED[0]], names[_NUMBERED[0]] = self._marks(state), np.arange(1, 33)
+        return Diagram(
+            marks.reshape(8, 8), np.char.strip(names).reshape(8, 8), "checkers", ("Black", "White")
+        )
 
     def draw(self, state: Pieces) -> str:
         """Draws Black at the top, beside the numbers of each row's squares."""

@@ -14,6 +14,7 @@ from jaxzero.errors import UsageError
 from jaxzero.games.chess import fen, pgn
 from jaxzero.games.chess.moves import KINDS, STEPS, UNDERPROMOTIONS
 from jaxzero.games.chess.rules import ChessRules, Position
+from jaxzero.games.contract import BOARD_AXES, Diagram, Legend
 from jaxzero.games.notation import scoresheet_moves
 from jaxzero.games.records import Record
 from jaxzero.games.squares import planes
@@ -28,6 +29,26 @@ class Chess(ChessRules):
     """Chess, with all its draws. A move is e2e4, e7e8q or Nf3; a position is a FEN, or moves."""
 
     record_suffix = ".pgn"
+    legend = Legend(
+        BOARD_AXES,
+        (
+            *(
+                f"the {side}'s {piece}"
+                for side in ("mover", "opponent")
+                for piece in ("pawns", "knights", "bishops", "rooks", "queens", "king")
+            ),
+            "rooks that may castle",
+            "the en passant square, and the pawns that can take there",
+            "all ones if the position has come up before",
+            "plies since a capture or a pawn move, over 100",
+        ),
+        "73 * (8 * row + column) + kind, for the square that is left. Directions and leaps are "
+        "(rows down, columns right) in sorted order. Kinds 0 to 55 are 8 * (distance - 1) + "
+        "direction, 56 to 63 are the knight's leaps, and 64 to 72 are 3 * (knight, bishop, rook) "
+        "+ direction for a promotion. Any other promotion is to a queen.",
+        "Black sees the board upside down, with the a-file still on the left.",
+        [f"{side} moves {what}" for side in ("White", "Black") for what in ("a piece", "a pawn")],
+    )
 
     def move_names(self) -> Sequence[str]:
         """For each player, the names of moves by pieces and then by pawns."""
@@ -95,6 +116,12 @@ class Chess(ChessRules):
         return fen.write(state)
 
     format_fen = format_position
+
+    def unclaimed(self, state: Position) -> Position:
+        return ChessRules.judge(dataclasses.replace(self, draws=False), state)
+
+    def diagram(self, state: Position) -> Diagram:
+        return fen.GRID.diagram(fen.marks_of(state), "chess", ("White", "Black"))
 
     def write_record(self, record: Record) -> str:
         return pgn.write(self, record)

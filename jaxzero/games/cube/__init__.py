@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
 
 from jaxzero.errors import UsageError
-from jaxzero.games.contract import Game
+from jaxzero.games.contract import Game, Legend
 from jaxzero.games.cube import facelets, scrambles
 from jaxzero.games.cube.geometry import FACES, PLACES, Geometry
 
@@ -33,6 +33,13 @@ class Cube(Game):
     num_players = 1
     max_steps = 100
     one_hot = True
+    legend = Legend(
+        ("piece: corners, then edges, then with pairs each edge sticker's partner", "place"),
+        [f"its first sticker is at place {place}" for place in range(PLACES)],
+        "2n turns face n of URFDLB clockwise, and 2n + 1 turns it back.",
+        "One-hot. A place is 3 * slot + twist for a corner, and 2 * slot + flip for an edge. "
+        "In the solved cube, piece n is in slot n with no twist or flip.",
+    )
 
     @functools.cached_property
     def goal(self) -> np.ndarray:

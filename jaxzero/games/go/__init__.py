@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from jaxtyping import Array
 
+from jaxzero.games.contract import BOARD_AXES, BY_CELL, STONES, Diagram, Legend
 from jaxzero.games.go import sgf
 from jaxzero.games.go.rules import Goban, GoRules
 from jaxzero.games.grid import stone_marks
@@ -21,6 +22,16 @@ class Go9(GoRules):
     """Go on 9 x 9, with komi 7.5. A move is E5 or pass; a position is moves, or SGF."""
 
     record_suffix = ".sgf"
+    legend = Legend(
+        BOARD_AXES,
+        (
+            *STONES,
+            "empty points where the mover may not play",
+            "all ones if Black is to move",
+            "all ones after a pass",
+        ),
+        f"{BY_CELL}. The last action passes.",
+    )
 
     def move_names(self) -> Sequence[str]:
         return [*self.grid.cell_names(), "pass"]
@@ -41,8 +52,11 @@ class Go9(GoRules):
     def gtp_setup(self) -> Sequence[str]:
         return f"boardsize {self.size}", f"komi {self.komi}"
 
+    def diagram(self, state: Goban) -> Diagram:
+        return self.grid.diagram(stone_marks(self, state), "go", ("Black", "White"))
+
     def draw(self, state: Goban) -> str:
-        return self.grid.draw(stone_marks(self.observe(state), state.player))
+        return self.grid.draw(stone_marks(self, state))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -108,6 +108,21 @@ class GoRules(Duel):
         lead = self._territory(after.chains, scoring).sum(dtype=jnp.int32) + komi
         return dataclasses.replace(self._settle(after), status=status_of(ended, lead))
 
+    def handed_to(self, state: Goban, player: Int[Array, ""]) -> Goban:
+        """Also lets a game go on past its end: near `max_steps`, it forgets the oldest boards."""
+        same = state.player == player
+        excess = jnp.maximum(state.ply - 3 * self.max_steps // 4, 0)
+        handed = Goban(
+            chains=jnp.where(same, state.chains, -state.chains),
+            playable=state.playable,
+            history=jnp.roll(state.history, -excess, axis=1),
+            ply=state.ply - excess,
+            passed=state.passed & same,
+            player=jnp.int8(player),
+            status=jnp.int8(GOING),
+        )
+        return self._settle(handed)
+
     def _beside(self, values: Array, join: Callable[[Array, Array], Array]) -> Array:
         """Joins, for each cell, the values of its four neighbours. Off the board they are 0."""
         size, inside = self.size, self.grid.neighbours(ORTHOGONAL).T >= 0
