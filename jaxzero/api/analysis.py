@@ -34,7 +34,7 @@ def analyze(
     budget = Budget.checked(agent, simulations, seconds)
     agent = agent if simulations is None else agent.with_settings(simulations=simulations)
     line = Line(agent.game, parse_position(agent.game, position))
-    if line.standing.over:
+    if not line.legal():
         raise UsageError(f"The game is over in the position {position!r}, so there is no move.")
     if seconds or (agent.settings.simulations > _FEW and Thinker.follows(agent)):
         if not Thinker.follows(agent):

@@ -13,7 +13,7 @@ from jaxzero.errors import UsageError, unknown
 from jaxzero.games import GAMES, Game, State
 from jaxzero.games.from_gym import GymTask, find_task
 from jaxzero.games.from_pgx import PgxGame, is_pgx_env
-from jaxzero.games.notation import notation_of
+from jaxzero.games.notation import notation_of, start_of
 from jaxzero.games.perft import perft as count_sequences
 from jaxzero.settings import explain
 
@@ -84,7 +84,7 @@ def position(game: Game, text: str | None) -> State:
     if isinstance(game, GymTask):
         raise UsageError(f"gym:{game.id} has no positions to name. Use eval, or eval --gif.")
     if text is None:
-        return game.init(jax.random.key(0))
+        return jax.device_put(start_of(game))
     notation = notation_of(game)
     try:
         return notation.parse_position(text)

@@ -5,16 +5,22 @@ import dataclasses
 import json
 import sys
 from collections.abc import Iterator
-from importlib.metadata import version
 from typing import Annotated, Any
 
-import platformdirs
 from cyclopts import App, Parameter
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("jaxzero")
+
 
 app = App(
     name="jaxzero",
     help="Teaches itself board games. Start with: jaxzero train",
-    version=lambda: version("jaxzero"),
+    version=_version,
+    help_format="plaintext",
     default_parameter=Parameter(negative=()),
 )
 
@@ -34,11 +40,12 @@ class Own:
 def working(devices: int | None = None) -> Iterator[None]:
     """Sets JAX up for a command, and keeps whatever the user's code prints out of the result."""
     import jax
+    import platformdirs
 
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxzero"))
         jax.config.update("jax_compilation_cache_max_size", 2**30)
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.01)
     # A CPU can stand in for several devices, to try a sharded run.
     if devices and max(jax.config.values["jax_num_cpu_devices"], 1) < devices <= 64:
         jax.config.update("jax_num_cpu_devices", devices)

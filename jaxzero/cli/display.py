@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
 from rich.text import Text
 
 from jaxzero.api.user_code import is_user_code
@@ -27,6 +26,8 @@ class _Display:
     """Shows progress on standard error: a live bar on a terminal, plain lines in a log."""
 
     def __init__(self) -> None:
+        from rich.progress import BarColumn, Progress, TextColumn  # --help should not wait for it.
+
         console = Console(stderr=True)
         text = TextColumn("{task.description}", markup=False)
         self._bar = Progress(BarColumn(10), text, console=console, disable=not console.is_terminal)

@@ -139,7 +139,7 @@ class NamedMoves(Game):
         except UsageError as error:
             raise PositionError(index, f"In the position {text[:200]!r}: {error}") from None
         line = list(enumerate(self.split_moves(moves), 1))
-        return _start(self) if start is None else jax.device_get(start), line
+        return start_of(self) if start is None else jax.device_get(start), line
 
 
 def scoresheet_moves(text: str) -> list[str]:
@@ -171,8 +171,8 @@ def parse_positions(game: Game, texts: Sequence[str]) -> State:
 
 
 @functools.cache
-def _start(game: Game) -> State:
-    return jax.device_get(game.init(jax.random.key(0)))
+def start_of(game: Game) -> State:
+    return jax.device_get(jax.jit(lambda: game.init(jax.random.key(0)))())
 
 
 class _Names(NamedTuple):

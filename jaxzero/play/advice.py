@@ -15,7 +15,9 @@ from jaxzero.play.line import legal_moves
 def advise(searcher: Searcher, state: State, thought: Thought) -> dict[str, Any]:
     """Lists all legal moves, the best first. Values are from the mover's side."""
     names = {action: name for name, action in legal_moves(searcher.game, state).items()}
-    prior = np.asarray(_prior(searcher.with_settings(simulations=0), state)).tolist()
+    logits = np.asarray(_logits(searcher.with_settings(simulations=0), state), float)[[*names]]
+    odds = np.exp(logits - logits.max())
+    prior = dict(zip(names, (odds / odds.sum()).tolist(), strict=True))
     searched = {option.action for option in thought.options}
     pruned = sorted(names.keys() - searched, key=lambda action: -prior[action])
     return {
@@ -29,8 +31,7 @@ def advise(searcher: Searcher, state: State, thought: Thought) -> dict[str, Any]
 
 
 @jax.jit
-def _prior(searcher: Searcher, state: State) -> Float[Array, " actions"]:
+def _logits(searcher: Searcher, state: State) -> Float[Array, " actions"]:
     """The network's own, which search scales and tactics prune."""
     states, keys = jax.tree.map(lambda x: x[None], state), jax.random.split(jax.random.key(0), 1)
-    logits = searcher.judge(states, keys).logits[0]
-    return jax.nn.softmax(logits, where=searcher.game.legal_actions(state))
+    return searcher.judge(states, keys).logits[0]

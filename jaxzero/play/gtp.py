@@ -17,6 +17,7 @@ from jaxzero.games import Owned, State
 from jaxzero.games.contract import GTP_SPELLINGS
 from jaxzero.games.go import Go9
 from jaxzero.games.go.handicap import fixed_handicap
+from jaxzero.games.notation import start_of
 from jaxzero.play.clock import Budget, GoClock
 from jaxzero.play.line import Line
 from jaxzero.play.protocol import commands
@@ -44,7 +45,7 @@ class GtpEngine:
         """Compiles all that a move needs, so that none of it happens on the clock."""
         self._game: Any = searcher.game
         self._thinker = Thinker(searcher)
-        line = Line(self._game, self._game.init(jax.random.key(0)))
+        line = Line(self._game, start_of(self._game))
         line.state = _handed_to(self._game, line.state, 0)
         self._thinker.warm_up(line.state)
         line.play(min(line.legal().values()))
@@ -100,7 +101,7 @@ class GtpEngine:
         self.on_clear_board()
 
     def on_clear_board(self, *_: str) -> None:
-        self._begin(self._game.init(jax.random.key(0)))
+        self._begin(start_of(self._game))
         self._clocks = [clock.rewound() for clock in self._clocks]
 
     def _begin(self, state: State) -> None:

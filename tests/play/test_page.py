@@ -93,7 +93,7 @@ def test_the_slider_shows_each_generation_s_own_prior(tab, run):
         page.locator("#generation").fill(str(place))
         assert settled(page).inner_text("#iteration") == f"Iteration {iteration}"
         logits = jaxzero.load(f"{run}@{iteration}").predict(np.zeros((1, 3, 3, 2), bool))[0][0]
-        expected = [f"{share:.0%}" for share in jax.nn.softmax(logits) if share >= 0.01]
+        expected = [f"{share:.0%}" for share in jax.nn.softmax(logits)]
         assert sorted(page.locator(".figure").all_text_contents()) == sorted(expected)
 
 

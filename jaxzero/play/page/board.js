@@ -3,7 +3,7 @@
 const CELL = 100;
 const [DARK, LIGHT, WOOD] = ["#1c1c20", "#f7f5ee", "#dfb567"];
 const CHESSMEN = { k: "♚", q: "♛", r: "♜", b: "♝", n: "♞", p: "♟\ufe0e" };
-const ARROWS = 5;
+const [ARROWS, SPOTS] = [5, 12]; // The most hints of each kind.
 
 function svg(tag, attributes = {}, text = "") {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -176,14 +176,15 @@ function labels({ rows, cells }) {
 // A hint is {cells, weight from 0 to 1, text, best}. With two cells it is an arrow.
 function drawHints(hints, cells) {
   const arrows = hints.filter((hint) => hint.cells.length > 1).slice(0, ARROWS);
-  const spots = hints.filter((hint) => hint.cells.length === 1);
+  const spots = hints.filter((hint) => hint.cells.length === 1).slice(0, SPOTS);
   const taken = new Set();
   const figures = [...arrows, ...spots].flatMap(({ cells: path, weight, text, best }) => {
     const cell = cells[path.at(-1)];
     if (taken.has(cell)) return [];
     taken.add(cell);
     const look = { class: best ? "hint best" : "hint", "fill-opacity": 0.5 + 0.45 * weight };
-    return [disc(cell, path.length > 1 ? 30 : 35, look), word(cell, text, { class: "figure" })];
+    const badge = svg("rect", { x: cell.x - 35, y: cell.y - 20, width: 70, height: 40, rx: 12, ...look });
+    return [badge, word(cell, text, { class: "figure" })];
   });
   const shafts = arrows.map(({ cells: path, weight, best }) =>
     line(cells[path[0]], cells[path.at(-1)], {

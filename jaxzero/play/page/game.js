@@ -118,9 +118,8 @@ function hints() {
   if (!advice || shown === "none") return [];
   const kind = advice.simulations ? shown : "prior";
   const measure = (move) => (kind === "value" ? chances(move.value) : move[kind]);
-  const worthShowing = advice.moves.filter((move) =>
-    kind === "prior" ? move.prior >= 0.01 : move.visits > advice.simulations / 200,
-  );
+  const ranked = kind === "prior" ? advice.moves.toSorted((a, b) => b.prior - a.prior) : advice.moves;
+  const worthShowing = ranked.filter((move) => kind === "prior" || move.visits);
   const most = Math.max(...worthShowing.map(measure), 1e-9);
   return worthShowing
     .map((move) => ({
