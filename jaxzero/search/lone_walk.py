@@ -56,10 +56,10 @@ def search_on(
         count = jnp.minimum(count, jnp.array(widths)[choice])
         tree, ends = _descend(tree, count, lanes, settings)
         leaves = whole(tree.edge(ends[:, 0], ends[:, 1]).move), tree.embeddings_of(ends[:, 0])
-        judged = jax.lax.switch(
+        step, children = jax.lax.switch(
             choice, [functools.partial(expand_first, n) for n in widths], leaves
         )
-        return _back_up(tree, ends, count, *judged, proofs), left - 1
+        return _back_up(tree, ends, count, step, children, proofs), left - 1
 
     def goes_on(so_far: tuple[LoneTree, Array]) -> Array:
         tree, left = so_far

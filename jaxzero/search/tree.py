@@ -184,7 +184,7 @@ class Trees:
         return self.layout.pack(self.layout.unused_node())[0]
 
 
-def at(array: Array, *index: Array | int) -> Array:
+def at(array: Array, *index: Array | int | slice) -> Array:
     """Reads `array[index]`, without the code that wraps and checks indices."""
     return array.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 

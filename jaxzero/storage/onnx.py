@@ -1,6 +1,7 @@
 """Writes an export's PyTorch module as ONNX. Both libraries are extras."""
 
 import importlib.util
+import logging
 import warnings
 from pathlib import Path
 
@@ -21,6 +22,7 @@ def write_onnx(folder: Path) -> None:
     from jaxzero.storage import torch_model
 
     examples = torch_model.load_file(folder / "samples.safetensors")["observations"].float()
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # It would miss torchvision aloud.
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         torch.onnx.export(
             torch_model.load(folder),
