@@ -14,14 +14,14 @@ from jaxzero.agents import Agent
 from jaxzero.api.config import Flat, with_overrides
 from jaxzero.api.methods import make_learner, with_extras
 from jaxzero.api.parts import Named, check_searchable, observation_of
-from jaxzero.api.sizing import new_config
+from jaxzero.api.sizing import check_shares, new_config
 from jaxzero.games import Game, State
 from jaxzero.games.batch import random_actions
 from jaxzero.learners import AlphaZero
 from jaxzero.learners.batches import Batch, Ownership, Policy
 from jaxzero.learners.devices import AXIS
 from jaxzero.networks import Network
-from jaxzero.runs import mesh
+from jaxzero.runs import memory, mesh
 from jaxzero.search import SearchSettings
 
 
@@ -147,14 +147,24 @@ def bench_search(game: Game, name: str) -> list[Flat]:
 
 
 def bench_train(source: str, overrides: Flat, devices: int | None) -> list[Flat]:
-    """Times a config's iteration and, for AlphaZero, its network and optimizer work alone."""
+    """Times the same iteration on all the devices, and on each power of two below that."""
     chosen = mesh.pick_devices(devices)
+    counts = sorted({len(chosen), *(1 << n for n in range(len(chosen).bit_length()))}, reverse=True)
+    rows = [_bench_iteration(source, overrides, chosen[:count]) for count in counts]
+    alone = rows[-1]["iteration_seconds"]
+    return [row | {"speedup": alone / row["iteration_seconds"]} for row in rows]
+
+
+def _bench_iteration(source: str, overrides: Flat, chosen: list[jax.Device]) -> Flat:
+    """Times a config's iteration and, for AlphaZero, its network and optimizer work alone."""
     profile = "cpu" if chosen[0].platform == "cpu" else "gpu"
     asked = with_overrides(source, profile, overrides)
     config = new_config(source, asked | {"profile": profile})
+    check_shares(config, len(chosen))
     named = Named(asked.get("game.name"), asked.get("network.name"))
     learner = make_learner(config, named.make_game(config), named)
     program = mesh.Program(with_extras(config, learner, asked.get("learner")), chosen, 0)
+    memory.check(memory.state_bytes(program.abstract_state(), config.replays), chosen)
     state, began = program.init(), time.perf_counter()
 
     def iterate() -> None:
@@ -170,16 +180,14 @@ def bench_train(source: str, overrides: Flat, devices: int | None) -> list[Flat]
     whole, *alone = time_in_turn(calls, 9, least=0.5)
     seconds, work = statistics.median(whole), learner.work()
     shares = [n / w for network in alone for n, w in zip(network, whole, strict=True)]
-    return [
-        {
-            "devices": len(chosen),
-            "iteration_seconds": seconds,
-            "frames_per_second": work["frames"] / seconds,
-            "evaluations_per_second": work["evaluations"] / seconds,
-            "network_share": statistics.median(shares) if shares else None,
-            "compile_seconds": compiling,
-        }
-    ]
+    return {
+        "devices": len(chosen),
+        "iteration_seconds": seconds,
+        "frames_per_second": work["frames"] / seconds,
+        "evaluations_per_second": work["evaluations"] / seconds,
+        "network_share": statistics.median(shares) if shares else None,
+        "compile_seconds": compiling,
+    }
 
 
 def _network_alone(learner: AlphaZero, student: Any, devices: int) -> Callable[[], Any]:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxzero.api.config import Config, Flat, is_bare_game
 from jaxzero.api.parts import Named, observation_of, search_faults
 from jaxzero.api.user_code import is_user_code
+from jaxzero.errors import UsageError
 from jaxzero.games import Game, Puzzle
 from jaxzero.games.check import check_game
 from jaxzero.games.from_gym import GymTask
@@ -58,6 +59,16 @@ def new_config(source: str, asked: Flat, game: str | Game | None = None) -> Conf
     if not rough.replays:
         sized["optimizer.batch"] = min(sized["optimizer.batch"], fresh)
     return Config.from_flat(sized | asked)
+
+
+def check_shares(config: Config, devices: int) -> None:
+    sizes = {"selfplay.games": config.selfplay.games, "optimizer.batch": config.optimizer.batch}
+    for key, size in sizes.items():
+        if size % devices:
+            raise UsageError(
+                f"{key} = {size} cannot be shared evenly by {devices} devices. "
+                f"Use {key}={size + -size % devices}, or fewer --devices."
+            )
 
 
 def _for_game(game: Game, profile: str) -> Flat:

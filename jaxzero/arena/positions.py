@@ -14,6 +14,7 @@ from jaxzero.games import Game, State
 from jaxzero.games.notation import PositionError, notation_of, parse_positions
 
 MAX_FILE_BYTES = 64 * 2**20
+MAX_LINES = 250_000
 _SHIPPED = Path(__file__).parent / "suites"
 _TITLE_LINES = 20  # How far down the header may be.
 
@@ -45,7 +46,7 @@ def read_suite(game: Game, path: Path) -> Suite:
             raise UsageError(f"{path}, line {line}, column 'best': {error}") from None
         if not best[index].any():
             raise UsageError(f"{path}, line {line}: the column 'best' is empty.")
-    return Suite(states, best, np.array([row.get("set", "") for row in rows.values()]))
+    return Suite(states, best, np.array([row.get("set", "") for row in rows.values()], "T"))
 
 
 def _read_rows(path: Path) -> dict[int, dict[str, str]]:
@@ -56,7 +57,9 @@ def _read_rows(path: Path) -> dict[int, dict[str, str]]:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise UsageError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB for positions.")
     try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
+        lines = path.read_text(encoding="utf-8-sig").rstrip().split("\n", MAX_LINES)
+        if len(lines) > MAX_LINES:
+            raise UsageError(f"{path} is over the limit of {MAX_LINES:,} lines. Split it.")
         if path.suffix.lower() == ".epd":
             return _read_epd(path, lines)
         top, separator, header = _find_header(path, lines)

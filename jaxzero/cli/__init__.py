@@ -15,7 +15,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     atexit.register(gc.freeze)
     import cyclopts
 
-    from jaxzero.cli import commands, playing  # noqa: F401  Each adds its commands to the app.
+    from jaxzero.cli import cluster, commands, playing  # noqa: F401  Each adds its commands to the app.
     from jaxzero.cli.app import app
 
     try:
@@ -24,6 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(2)  # cyclopts has printed the reason.
     except (UsageError, TrainingError, PlayerError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, UsageError) else 1)
+        cluster.leave_at_once(status := 2 if isinstance(error, UsageError) else 1)
+        sys.exit(status)
     except KeyboardInterrupt:
+        cluster.leave_at_once(130)
         sys.exit(130)

@@ -15,6 +15,7 @@ from cyclopts import Parameter
 import jaxzero
 from jaxzero.cli import display
 from jaxzero.cli.app import Json, Own, app, report, working
+from jaxzero.cli.cluster import Cluster
 from jaxzero.errors import PlayerError, UsageError
 
 
@@ -62,6 +63,7 @@ def train(
     profile: Literal["cpu", "gpu"] | None = None,
     devices: int | None = None,
     init_from: str | None = None,
+    cluster: Cluster | None = None,
     own: Own | None = None,
     as_json: Json = False,
 ) -> None:
@@ -75,12 +77,16 @@ def train(
         iterations: The run's total iterations.
         seed: Decides everything random.
         profile: Whether the config's gpu table applies. By default it follows the device.
-        devices: How many devices to use. By default, all.
+        devices: How many devices to use on each host. By default, all.
         init_from: A run or an export whose weights a new run starts from.
     """
     started = time.monotonic()
     config, overrides = _split_words(words)
-    with working(devices), display.TrainingDisplay() as shown:
+    with (
+        working(devices),
+        (cluster or Cluster()).joined() as leads,
+        display.TrainingDisplay() as shown,
+    ):
         result = jaxzero.train(
             config,
             out=out,
@@ -93,17 +99,19 @@ def train(
             init_from=init_from,
             on_start=shown.start,
             on_metrics=shown.update,
+            on_warning=shown.warn,
             started=started,
             **vars(own or Own()),
         )
-        shown.close()
-        if result["finished"] and not as_json and "solved_rate" not in result:
+    with working():
+        if leads and result["finished"] and not as_json and "solved_rate" not in result:
             print("Measuring its strength. The run is saved.", file=sys.stderr)
             # Whole games cost far more than a suite's positions.
             brief: dict[str, Any] = {"simulations": min(shown.simulations, 32), "games": 128}
             brief = {} if "mistake_rate" in result else brief
             result["with_search"] = jaxzero.evaluate(result["out"], **brief, **shown.own_code)
-    report(result, as_json, display.ending(result, shown.own_code))
+    if leads or as_json:
+        report(result, as_json, display.ending(result, shown.own_code))
     if not result["finished"]:
         sys.exit(130)
 
@@ -333,7 +341,7 @@ def bench(
         part: What to time. By default, all three.
         settings: For train, changes to the game's config.
         game: A built-in game, pgx:ID or FILE.py:Class.
-        devices: For train, how many devices to use. By default, all.
+        devices: For train, the most devices to use. By default, all.
     """
     overrides = _split_words([game, *settings])[1]
     with working(devices):

@@ -94,12 +94,16 @@ class TrainingDisplay(_Display):
             f"{'Resuming' if start.resumed else 'Training'} {config.game.name} in {start.out}",
             f"Device: {start.devices}, multiplying in {start.precision}",
             f"Network: {config.network.name}, for {config.method}, {start.parameters:,} parameters",
+            f"Memory: {start.state_bytes / 1e6:,.1f} MB of state on each device",
             *_settings(config.flat()),
             *(f"Changed: {key} from {old} to {new}" for key, (old, new) in start.changes.items()),
             *([f"Warning: {start.warning}"] if start.warning else []),
         ]
         print("\n".join(lines), file=sys.stderr)
         self._bar.start()
+
+    def warn(self, text: str) -> None:
+        print(f"Warning: {text}", file=sys.stderr)
 
     def update(self, row: Row) -> None:
         first = self._first = self._first or row

@@ -20,14 +20,16 @@ from jaxzero.networks import Weights
 
 
 def pick_devices(count: int | None) -> list[jax.Device]:
-    devices = jax.devices()
-    if count is not None and not 1 <= count <= len(devices):
-        raise UsageError(f"Cannot use {count} devices: JAX sees {describe(devices)}.")
-    return devices[:count]
+    """`count` is for each host."""
+    local = jax.local_devices()
+    if count is not None and not 1 <= count <= len(local):
+        raise UsageError(f"Cannot use {count} devices: JAX sees {describe(local)}.")
+    return [x for host in range(jax.process_count()) for x in jax.local_devices(host)[:count]]
 
 
 def describe(devices: Sequence[jax.Device]) -> str:
-    return f"{len(devices)} x {devices[0].device_kind}"
+    hosts = len({device.process_index for device in devices})
+    return f"{len(devices)} x {devices[0].device_kind}{f' on {hosts} hosts' * (hosts > 1)}"
 
 
 def unused_gpu_warning() -> str | None:
@@ -79,7 +81,11 @@ class _Layout:
         with_moves = specs, whole, whole, (PartitionSpec(None, AXIS), PartitionSpec(AXIS))
         self.after_host = fused(shard(after_host, in_specs=with_moves, out_specs=(specs, whole)))
         self.update_alone = jax.jit(shard(update_alone, out_specs=whole), compiler_options=options)
-        self.init = jax.jit(learner.init, out_shardings=self.shardings, compiler_options=QUICKLY)
+        self.init = jax.jit(
+            lambda key, weights: learner.init(_wrap(key), weights),
+            out_shardings=self.shardings,
+            compiler_options=QUICKLY,
+        )
         self.compiling: futures.Future[Any] | None = None  # Of `iteration`, if begun early.
 
 
@@ -117,12 +123,17 @@ class Program:
     def is_compiling(self) -> bool:
         return self._layout.compiling is not None and not self._layout.compiling.done()
 
+    def working_bytes(self) -> int:
+        """Waits for the compiler, and says what a device needs beside the state. 0 if unknown."""
+        found = self._layout.compiling and self._layout.compiling.result().memory_analysis()
+        return found.temp_size_in_bytes if found else 0
+
     def init(self, weights: Weights | None = None) -> Any:
-        return self._layout.init(_wrap(self._key(0)), weights)
+        return self._layout.init(self._key(0), weights)
 
     def abstract_state(self) -> Any:
         """Returns the state's shapes, types and shardings, without allocating it."""
-        shapes = self._layout.init.eval_shape(_wrap(self._key(0)), None)
+        shapes = self._layout.init.eval_shape(self._key(0), None)
         return jax.tree.map(
             lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
             shapes,

@@ -1,5 +1,6 @@
 """What both kinds of folder share: whole-or-nothing writes, weights files and format versions."""
 
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,14 @@ type Tensors = dict[str, np.ndarray]
 def write_whole(path: Path, content: bytes) -> None:
     """Readers, and a run that is killed, see the old file or the new one and never a part."""
     draft = path.with_name(f".{path.name}.part")
-    draft.write_bytes(content)
-    draft.replace(path)
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def check_format(folder: Path, found: Any, known: int) -> None:

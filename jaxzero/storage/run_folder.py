@@ -54,8 +54,12 @@ class RunFolder:
         # Other programs have a config.toml too.
         return self.config_file.is_file() and self._generations.is_dir()
 
+    def checkpointed(self) -> list[int]:
+        """Lists the iterations whose checkpoints were written to the end."""
+        return sorted(int(path.name) for path in self.checkpoints.glob("*") if path.name.isdigit())
+
     def can_resume(self) -> bool:
-        return self.exists() and any(path.name.isdigit() for path in self.checkpoints.glob("*"))
+        return self.exists() and bool(self.checkpointed())
 
     def check_usable(self) -> None:
         """Refuses a path that holds anything but a run that can go on, or one barely begun."""
@@ -97,7 +101,10 @@ class RunFolder:
         return config
 
     def write_config(self, config: dict[str, Any]) -> None:
-        files.write_whole(self.config_file, tomli_w.dumps({"format": FORMAT} | config).encode())
+        try:
+            files.write_whole(self.config_file, tomli_w.dumps({"format": FORMAT} | config).encode())
+        except OSError as error:
+            raise UsageError(f"Cannot write to {self.path}: {error.strerror}.") from None
 
     def log_change(self, iteration: int, key: str, old: Any, new: Any) -> None:
         with (self.path / "changes.jsonl").open("a", encoding="utf-8") as file:
@@ -159,13 +166,16 @@ class RunFolder:
         path.parent.mkdir(exist_ok=True)
         files.save_tensors(path, files.flatten(weights))
 
-    def thin_generations(self, every: int) -> None:
-        """Leaves the newest generation, the best, and the milestones."""
-        newest = self.generations()[-1]
-        spared = newest, self.best()
+    def thin_generations(self, every: int, up_to: int, spared: int | None = None) -> None:
+        """Of those before `up_to`, leaves the best, one more, and the milestones as of then.
+
+        So a run that resumes from `up_to` finds all that it had at the time.
+        """
+        best = self.best()
         for path in list(self._generations.glob("[0-9]*.safetensors")):
             iteration = int(path.stem)
-            if iteration not in spared and not is_milestone(iteration, newest, every):
+            wanted = iteration in (best, spared) or is_milestone(iteration, up_to, every)
+            if iteration < up_to and not wanted:
                 path.unlink()
 
     def load_generation(self, iteration: int | None, like: Weights) -> tuple[int, Weights]:

@@ -1,3 +1,5 @@
+import re
+
 import jax
 import pytest
 
@@ -30,8 +32,33 @@ def test_gpu_configs_lower_for_accelerators_with_no_host_traffic(name):
     program = mesh.Program(with_extras(config, learner), jax.devices(), seed=0)
     traced = program.iteration.trace(program.abstract_state(), *program.arguments(1, 0.0))
     text = traced.lower(lowering_platforms=("cuda", "tpu")).as_text()
-    assert "all_reduce" in text
-    assert not any(word in text for word in ("callback", "infeed", "outfeed", "all_gather"))
+    assert not any(word in text for word in ("callback", "infeed", "outfeed"))
+    assert set(re.findall(r"stablehlo\.(all_\w+|collective_\w+|reduce_scatter)", text)) == {
+        "all_reduce"
+    }
+    shared = re.findall(r'(?s)"stablehlo.all_reduce".*?\}\) : \(tensor<((?:\d+x)*)', text)
+    assert_only_weights_and_numbers(
+        program, [re.findall(r"\d+", shape) for shape in shared], config
+    )
+
+
+def assert_only_weights_and_numbers(program, shapes, config):
+    """Gradients and statistics have the shapes of weights, and a metric is one number."""
+    weights = program.learner.weights(program.abstract_state())
+    allowed = {x.shape for x in jax.tree.leaves(weights)} | {()}
+    if config and config.method == "puzzle":
+        allowed.add((config.selfplay.moves,))  # The mean value at each depth.
+    assert shapes and {tuple(map(int, shape)) for shape in shapes} <= allowed
+
+
+def test_the_compiler_adds_no_traffic_of_its_own():
+    program = mesh.Program(tiny_learner(), jax.devices(), seed=0)
+    lowered = program.iteration.lower(program.abstract_state(), *program.arguments(1, 0.0))
+    kinds = "all-[a-z-]+|collective-[a-z-]+|reduce-scatter|send|recv"
+    found = re.findall(rf"= (.*?) ({kinds})\(", lowered.compile().as_text())
+    assert {kind for _, kind in found} == {"all-reduce"}
+    shapes = [shape for outputs, _ in found for shape in re.findall(r"\[([\d,]*)\]", outputs)]
+    assert_only_weights_and_numbers(program, [re.findall(r"\d+", shape) for shape in shapes], None)
 
 
 def test_a_gpu_that_jax_cannot_use_is_pointed_out(monkeypatch):

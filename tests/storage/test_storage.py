@@ -207,6 +207,13 @@ def test_a_newer_format_is_refused_by_name(tiny_run, tmp_path):
     config.write_text(config.read_text().replace("format = 1", "format = 99"))
     with pytest.raises(UsageError, match="format 99"):
         jaxzero.load(tmp_path / "run")
+    config = (
+        shutil.copytree(REPOSITORY / "tests/storage/format_1/export", tmp_path / "out")
+        / "config.json"
+    )
+    config.write_text(config.read_text().replace('"format": 1', '"format": 2'))
+    with pytest.raises(UsageError, match="format 2"):
+        jaxzero.load(tmp_path / "out")
 
 
 def test_generations_stay_few_and_evenly_spaced(tmp_path):
@@ -214,7 +221,7 @@ def test_generations_stay_few_and_evenly_spaced(tmp_path):
     with folder.locked():
         for iteration in [*range(10, 3000, 10), 3003]:
             folder.save_generation(iteration, {"params": {"w": np.zeros(1)}})
-            folder.thin_generations(10)
+            folder.thin_generations(10, iteration)
     assert folder.generations() == [*range(160, 3000, 160), 3003]
 
 

@@ -1,0 +1,97 @@
+"""Tries what a long run must stand: being killed, and going on for long."""
+
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import cyclopts
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+import psutil
+
+TRAIN = [sys.executable, "-m", "jaxzero", "train", "--json"]
+SMALL = """tictactoe network.width=16 selfplay.games=32 replay.positions=4096 optimizer.batch=64
+monitor.evaluate_every=5 monitor.games=16 monitor.report_seconds=0 monitor.save_seconds=0.2"""
+app = cyclopts.App(help=__doc__)
+
+
+def rows_of(run: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+
+
+def state_of(run: Path, iteration: int) -> list[np.ndarray]:
+    with ocp.StandardCheckpointer() as reader:
+        return jax.tree.leaves(reader.restore(run / "checkpoints" / str(iteration) / "state"))
+
+
+@app.command
+def kill(*, kills: int = 50, iterations: int = 4000, seed: int = 0) -> None:
+    """Kills a run at random moments, and compares its end with that of a run never stopped.
+
+    One kill in five comes while it starts, two in five as a checkpoint is being written, and the
+    rest at any time in training.
+    """
+    chance, in_saves = random.Random(seed), 0
+    with tempfile.TemporaryDirectory() as scratch:
+        whole, killed = Path(scratch, "whole"), Path(scratch, "killed")
+        command = [*TRAIN, *SMALL.split(), "--iterations", str(iterations), "--out"]
+        subprocess.run([*command, whole], check=True, capture_output=True)
+        for number in range(1, kills + 1):
+            with subprocess.Popen([*command, killed], stderr=subprocess.PIPE, text=True) as run:
+                moment = chance.choice(["start", "save", "save", "training", "training"])
+                if moment == "start":
+                    time.sleep(chance.uniform(0, 8))
+                else:
+                    next(line for line in run.stderr if "% " in line and "iteration" in line)
+                    time.sleep(chance.uniform(0, 1))
+                while moment == "save" and run.poll() is None and not _saving(killed):
+                    time.sleep(0.002)
+                time.sleep(chance.uniform(0, 0.05))
+                if run.poll() is not None:
+                    sys.exit(f"It ended by itself before kill {number}: {run.stderr.read()}")
+                run.kill()
+            in_saves += _saving(killed)
+            print(f"Kill {number}: {moment}, {in_saves} in saves so far", flush=True)
+        subprocess.run([*command, killed], check=True, capture_output=True)
+
+        logs = [[row | {"seconds": 0} for row in rows_of(run)] for run in (whole, killed)]
+        states = zip(*(state_of(run, iterations) for run in (whole, killed)), strict=True)
+        same = {
+            "metrics": logs[0] == logs[1],
+            "state": all(np.array_equal(*pair) for pair in states),
+        }
+    print(f"After {kills} kills, {in_saves} of them inside a save, these are equal: {same}")
+    sys.exit(not all(same.values()))
+
+
+def _saving(run: Path) -> bool:
+    return any((run / "checkpoints").glob("*tmp*"))
+
+
+@app.command
+def long(*words: str, minutes: float = 30) -> None:
+    """Trains a config, and prints its memory, disk use and time for an iteration by fifths."""
+    with tempfile.TemporaryDirectory() as scratch:
+        run, samples = Path(scratch, "run"), []
+        command = [*TRAIN, *words, "--minutes", str(minutes), "--out", run]
+        with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+            for _ in range(int(minutes * 12) - 1):
+                time.sleep(5)
+                size = subprocess.run(["du", "-sk", run], capture_output=True).stdout.split()
+                samples.append((process.memory_info().rss / 1e6, int(size[0]) / 1e3 if size else 0))
+        gaps = np.diff([row["seconds"] for row in rows_of(run)])
+        for times, sizes in zip(*(np.array_split(x, 5) for x in (gaps, samples)), strict=True):
+            memory, disk = np.median(sizes, axis=0)
+            print(f"{np.median(times):.3f} s an iteration, {memory:,.0f} MB, {disk:.0f} MB on disk")
+        spent = json.loads((run / "times.json").read_text())
+        print({task: f"{seconds / 60 / minutes:.2%}" for task, seconds in spent.items()})
+
+
+if __name__ == "__main__":
+    app()
