@@ -95,7 +95,10 @@ def interrupt_at(iteration):
 
 def checkpoint(run, iteration):
     with ocp.StandardCheckpointer() as reader:
-        return jax.device_get(reader.restore(run / "checkpoints" / str(iteration) / "state"))
+        folder = run / "checkpoints" / str(iteration) / "state"
+        stored = reader.metadata(folder).item_metadata.tree
+        like = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), stored)
+        return jax.device_get(reader.restore(folder, like))
 
 
 def rows_of(run, without=("seconds",)):

@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Int
 from jaxzero.agents.searcher import Searcher
 from jaxzero.games import State
 from jaxzero.search import ILLEGAL, PlaySettings
-from jaxzero.search.lone_tree import LoneTree
+from jaxzero.search.lone_tree import LoneTree, Vertex
 from jaxzero.search.lone_walk import WIDTHS, search_on
 from jaxzero.search.node import NOWHERE, WIN, Listed
 
@@ -106,9 +106,9 @@ class Thinker:
         simulations = simulations if searcher.can_search else 0
         visits = self._before = self._move_to(searcher, state, only)
         goal = min(visits + (MOST_VISITS if simulations is None else simulations), MOST_VISITS)
-        deadline, waves = self._began + (math.inf if seconds is None else seconds), 4
+        deadline, waves = self._began + (math.inf if seconds is None else seconds), 16
         while visits < goal and (now := time.monotonic()) < deadline and not (stop and stop()):
-            affordable = math.inf if seconds is None else 1 + self._rate * (deadline - now) / 2
+            affordable = math.inf if seconds is None else 1 + self._rate * (deadline - now) * 0.8
             aim = int(min(goal, visits + affordable))
             self._tree, status = _search(searcher, self._tree, aim, waves)
             (reached, used, solved), spent = status.tolist(), time.monotonic() - now + 1e-6
@@ -176,11 +176,22 @@ def _search(searcher: Searcher, tree: LoneTree, goal: Array, waves: Array) -> An
 @jax.jit
 def _find(tree: LoneTree, state: State) -> tuple[Int[Array, ""], Array]:
     """Returns the node of this position that has the most visits, and those: 0 if there is none."""
-    same = jnp.arange(tree.capacity) < tree.used
-    for stored, wanted in zip(*map(jax.tree.leaves, (tree.embeddings.state, state)), strict=True):
-        same &= (stored == wanted[None]).reshape(len(stored), -1).all(axis=1)
-    visits = tree.node(jnp.arange(tree.capacity)).visits * same
-    return jnp.argmax(visits), jnp.max(visits)
+    size = 4 * WIDTHS[-1]
+
+    def look(part: Array, best: tuple[Array, Array]) -> tuple[Array, Array]:
+        first = jnp.minimum(part * size, tree.capacity - size)
+        nodes, states = jax.tree.map(
+            lambda x: jax.lax.dynamic_slice_in_dim(x, first, size),
+            (tree.nodes, tree.embeddings.state),
+        )
+        same = first + jnp.arange(size) < tree.used
+        for stored, wanted in zip(*map(jax.tree.leaves, (states, state)), strict=True):
+            same &= (stored == wanted[None]).reshape(size, -1).all(axis=1)
+        visits = Vertex(*nodes.T).visits * same
+        found = first + jnp.argmax(visits), jnp.max(visits)
+        return jax.tree.map(functools.partial(jnp.where, found[1] > best[1]), found, best)
+
+    return jax.lax.fori_loop(0, -(-tree.used // size), look, (jnp.int32(0), jnp.float32(0)))
 
 
 @jax.jit

@@ -8,8 +8,8 @@ On several cores, XLA compiles a loop as one kernel only if its body is at most 
 That is some twenty times as fast, so the loops here carry and write few arrays.
 """
 
-import functools
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -25,7 +25,7 @@ from jaxzero.search.tree import at
 from jaxzero.search.walk import Expand
 
 WIDTHS = 16, 64, 256  # The batches of leaves that the network is compiled for.
-_VISITS_PER_LANE = 4  # A small tree gets narrow waves, since lanes learn nothing from each other.
+_VISITS_PER_LANE = 2  # A small tree gets narrow waves, since lanes learn nothing from each other.
 _VIRTUAL_LOSS = 0.2  # How far below an edge's Q a pending visit is taken to be.
 _PENDING = Edge._fields.index("pending")
 
@@ -40,32 +40,31 @@ def search_on(
     widths: Sequence[int] = WIDTHS,
 ) -> LoneTree:
     """Runs at most `waves` waves, until the root has `goal` visits or the tree is full."""
-    lanes = widths[-1]
 
-    def expand_first(width: int, leaves: Any) -> Any:
-        judged = expand(*jax.tree.map(lambda x: x[:width], leaves))
-        return jax.tree.map(
-            lambda x: jnp.pad(x, [(0, lanes - width), *[(0, 0)] * (x.ndim - 1)]), judged
-        )
-
-    def one_wave(so_far: tuple[LoneTree, Array]) -> tuple[LoneTree, Array]:
-        tree, left = so_far
-        count = jnp.minimum(goal - tree.visits, 1 + tree.visits // _VISITS_PER_LANE)
-        # The widest batch that is at least half full.
-        choice = jnp.sum(2 * count >= jnp.array(widths[1:], int))
-        count = jnp.minimum(count, jnp.array(widths)[choice])
-        tree, ends = _descend(tree, count, lanes, settings)
-        leaves = whole(tree.edge(ends[:, 0], ends[:, 1]).move), tree.embeddings_of(ends[:, 0])
-        step, children = jax.lax.switch(
-            choice, [functools.partial(expand_first, n) for n in widths], leaves
-        )
-        return _back_up(tree, ends, count, step, children, proofs), left - 1
+    def wanted(tree: LoneTree) -> Array:
+        return jnp.minimum(goal - tree.visits, 1 + tree.visits // _VISITS_PER_LANE)
 
     def goes_on(so_far: tuple[LoneTree, Array]) -> Array:
         tree, left = so_far
-        return (left > 0) & (tree.visits < goal) & (tree.used + lanes <= tree.capacity)
+        return (left > 0) & (tree.visits < goal) & (tree.used + widths[-1] <= tree.capacity)
 
-    return jax.lax.while_loop(goes_on, one_wave, (tree, waves))[0]
+    def suits(lanes: int, so_far: tuple[LoneTree, Array]) -> Array:
+        """A wave takes the widest batch that it at least half fills."""
+        filled = [(2 * wanted(so_far[0]) >= width) * width for width in widths]
+        return goes_on(so_far) & (lanes == jnp.max(jnp.array([widths[0], *filled])))
+
+    def one_wave(lanes: int, so_far: tuple[LoneTree, Array]) -> tuple[LoneTree, Array]:
+        count = jnp.minimum(wanted(so_far[0]), lanes)
+        tree, ends = _descend(so_far[0], count, lanes, settings)
+        step, children = expand(whole(tree.edge(*ends.T).move), tree.embeddings_of(ends[:, 0]))
+        return _back_up(tree, ends, count, step, children, proofs), so_far[1] - 1
+
+    def each_width(so_far: tuple[LoneTree, Array]) -> tuple[LoneTree, Array]:
+        for lanes in widths:
+            so_far = jax.lax.while_loop(partial(suits, lanes), partial(one_wave, lanes), so_far)
+        return so_far
+
+    return jax.lax.while_loop(goes_on, each_width, (tree, waves))[0]
 
 
 def _scores(node: Vertex, edges: Edge, at_root: Array, settings: SearchSettings) -> Array:
