@@ -24,9 +24,9 @@ from jaxzero.search.settings import SearchSettings
 from jaxzero.search.tree import at
 from jaxzero.search.walk import Expand
 
-WIDTHS = 16, 64, 256  # The batches of leaves that the network is compiled for.
-_VISITS_PER_LANE = 2  # A small tree gets narrow waves, since lanes learn nothing from each other.
-_VIRTUAL_LOSS = 0.2  # How far below an edge's Q a pending visit is taken to be.
+WIDTHS = 4, 32, 256  # The batches of leaves that the network is compiled for.
+_VISITS_PER_LANE = 16  # Lanes learn nothing from each other, so a small tree gets narrow waves.
+_VIRTUAL_LOSS = 0.1  # How far below an edge's Q a pending visit is taken to be.
 _PENDING = Edge._fields.index("pending")
 
 
