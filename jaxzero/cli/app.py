@@ -45,7 +45,7 @@ def working(devices: int | None = None) -> Iterator[None]:
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxzero"))
         jax.config.update("jax_compilation_cache_max_size", 2**30)
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.01)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.04)
     # A CPU can stand in for several devices, to try a sharded run.
     if devices and max(jax.config.values["jax_num_cpu_devices"], 1) < devices <= 64:
         jax.config.update("jax_num_cpu_devices", devices)
