@@ -4,7 +4,6 @@ import contextlib
 import http.client
 import json
 import shutil
-import signal
 import subprocess
 import sys
 from urllib.parse import urlsplit
@@ -35,7 +34,7 @@ def url(run):
         try:
             yield json.loads(server.stdout.readline())["url"]
         finally:
-            server.send_signal(signal.SIGINT)
+            server.terminate()
 
 
 @pytest.fixture(scope="module")

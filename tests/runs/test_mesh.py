@@ -46,6 +46,7 @@ def assert_only_weights_and_numbers(program, shapes, config):
     """Gradients and statistics have the shapes of weights, and a metric is one number."""
     weights = program.learner.weights(program.abstract_state())
     allowed = {x.shape for x in jax.tree.leaves(weights)} | {()}
+    allowed |= {(2, *shape) for shape in allowed if len(shape) == 1}  # A mean and a mean square.
     if config and config.method == "puzzle":
         allowed.add((config.selfplay.moves,))  # The mean value at each depth.
     assert shapes and {tuple(map(int, shape)) for shape in shapes} <= allowed
