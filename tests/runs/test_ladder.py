@@ -91,7 +91,7 @@ def test_thinning_spares_the_best_and_the_archive(tmp_path):
         for iteration in range(1, 26):
             folder.save_generation(iteration, {"w": np.zeros(1)}, archived=iteration == 7)
         folder.mark_best(13)
-        folder.thin_generations(10)
+        folder.thin_generations(10, folder.generations()[-1])
         assert folder.generations() == [1, 4, 7, 10, 13, 20, 25]
         folder.rewind(5, 4)
         assert (folder.generations(), folder.best()) == ([1, 4], 4)
@@ -160,7 +160,7 @@ def test_a_long_history_keeps_its_means_in_few_points(tmp_path):
 
 
 def test_a_long_run_times_its_updates_without_changing_its_course(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("jaxzero.runs.loop._WORTH_COMPILING", 0)
+    monkeypatch.setattr("jaxzero.runs.journal._WORTH_COMPILING", 0)
     monkeypatch.setattr("jaxzero.runs.report.write_own", lambda *_: None)
     train(tmp_path, reports=1e-9)
     assert rows_of(tmp_path) == rows_of(run)

@@ -49,6 +49,8 @@ def assert_only_weights_and_numbers(program, shapes, config):
     allowed |= {(2, *shape) for shape in allowed if len(shape) == 1}  # A mean and a mean square.
     if config and config.method == "puzzle":
         allowed.add((config.selfplay.moves,))  # The mean value at each depth.
+    if config and config.method == "muzero":  # How many samples count at each imagined move.
+        allowed |= {(config.muzero.unroll,), (config.muzero.unroll + 1,)}
     assert shapes and {tuple(map(int, shape)) for shape in shapes} <= allowed
 
 
