@@ -39,8 +39,12 @@ class Own:
 @contextlib.contextmanager
 def working(devices: int | None = None) -> Iterator[None]:
     """Sets JAX up for a command, and keeps whatever the user's code prints out of the result."""
+    import logging
+
     import jax
     import platformdirs
+
+    logging.getLogger("absl").setLevel(logging.CRITICAL)  # Orbax logs the errors that it raises.
 
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", platformdirs.user_cache_dir("jaxzero"))
