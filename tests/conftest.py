@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import tempfile
 
 import jax
@@ -36,6 +37,11 @@ def tiny_run(tmp_path_factory):
     out = tmp_path_factory.mktemp("runs") / "tiny"
     jaxzero.train("connect4", out=out, iterations=6, overrides=TINY, devices=1)
     return out
+
+
+@pytest.fixture
+def copy(tiny_run, tmp_path):
+    return shutil.copytree(tiny_run, tmp_path / "copy")
 
 
 def pytest_addoption(parser):

@@ -20,6 +20,7 @@ from jaxzero.search.node import NOWHERE, WIN, Listed
 
 MOST_VISITS = 10_000_000  # Of a root. Much beyond this, float32 stops counting.
 MEGABYTES = 64  # Of a tree, by default.
+_FEWEST_NODES = 4 * WIDTHS[-1]
 _SLICE = 0.01  # Seconds between looks at the clock.
 # The settings that a thinker takes to be at their defaults.
 _UNREAD = (
@@ -151,7 +152,7 @@ class Thinker:
         allowed[list(only or ())] = True
         root = _root(searcher, state, allowed)
         if self._tree is None:
-            self._tree = LoneTree.with_room(root, self._bytes, least=4 * WIDTHS[-1])
+            self._tree = LoneTree.with_room(root, self._bytes, least=_FEWEST_NODES)
         self._tree = _plant(self._tree, root)
         return 1
 
@@ -176,7 +177,7 @@ def _search(searcher: Searcher, tree: LoneTree, goal: Array, waves: Array) -> An
 @jax.jit
 def _find(tree: LoneTree, state: State) -> tuple[Int[Array, ""], Array]:
     """Returns the node of this position that has the most visits, and those: 0 if there is none."""
-    size = 4 * WIDTHS[-1]
+    size = _FEWEST_NODES  # So a part always fits in the tree.
 
     def look(part: Array, best: tuple[Array, Array]) -> tuple[Array, Array]:
         first = jnp.minimum(part * size, tree.capacity - size)

@@ -10,9 +10,8 @@ from jaxzero.storage import RunFolder
 
 type Row = dict[str, Any]
 
-_DENSE_BITS = (
-    12  # TensorBoard gets 2^11 rows each time that the run doubles, and all measured ones.
-)
+# TensorBoard gets 2^11 rows each time that the run doubles, and all measured ones.
+_DENSE_BITS = 12
 
 
 class MetricsLog:
@@ -30,10 +29,8 @@ class MetricsLog:
         self._lines = folder.metrics_file.open("a", encoding="utf-8", buffering=1)
         (events := folder.path.resolve() / "tensorboard").mkdir(exist_ok=True)
         # SummaryWriter has a thread of its own, which on a full disk dies and blocks its caller.
-        self._events, self._event = (
-            EventsWriter(str(events / "events"), f".{last_iteration}"),
-            Event,
-        )
+        self._events = EventsWriter(str(events / "events"), f".{last_iteration}")
+        self._event = Event
         # This makes TensorBoard drop events that a killed run wrote after its checkpoint.
         self._add(last_iteration + 1, session_log={"status": "START"})
         self._usual = 0  # The fewest numbers in a row so far.

@@ -19,11 +19,6 @@ def train(out, overrides=None, **options):
     return jaxzero.train("connect4", out=out, overrides=TINY | (overrides or {}), **options)
 
 
-@pytest.fixture
-def copy(tiny_run, tmp_path):
-    return shutil.copytree(tiny_run, tmp_path / "copy")
-
-
 @pytest.mark.parametrize("devices", [1, 4])
 def test_a_run_stopped_and_resumed_equals_a_whole_one(tmp_path, devices):
     whole, parts = tmp_path / "whole", tmp_path / "parts"

@@ -16,11 +16,6 @@ from jaxzero.storage import RunFolder
 from tests.support import TINY, checkpoint, rows_of
 
 
-@pytest.fixture
-def copy(tiny_run, tmp_path):
-    return shutil.copytree(tiny_run, tmp_path / "copy")
-
-
 def train(out, iterations, **options):
     return jaxzero.train(out=out, iterations=iterations, devices=1, **options)
 
