@@ -1,7 +1,9 @@
 """The errors that jaxzero explains in words, with no traceback on the command line."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 
@@ -32,3 +34,12 @@ def suggest(name: str, known: Iterable[str]) -> str:
 def unknown(kind: str, name: str, known: Iterable[str]) -> UsageError:
     """Returns the error for a name that is not among the known ones."""
     return UsageError(f"Unknown {kind} {name!r}. {suggest(name, known)}".strip())
+
+
+@contextlib.contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Explains a place that the user chose, and that cannot be written."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"Cannot write to {path}: {error.strerror}.") from None

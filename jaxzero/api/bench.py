@@ -17,7 +17,7 @@ from jaxzero.api.parts import Named, check_searchable, observation_of
 from jaxzero.api.sizing import check_shares, new_config
 from jaxzero.games import Game, State
 from jaxzero.games.batch import random_actions
-from jaxzero.learners import AlphaZero
+from jaxzero.learners import AlphaZero, losses
 from jaxzero.learners.batches import Batch, Ownership, Policy
 from jaxzero.learners.devices import AXIS
 from jaxzero.networks import Network
@@ -212,7 +212,8 @@ def _network_alone(learner: AlphaZero, student: Any, devices: int) -> Callable[[
 
     def work(student: Any, leaves: Array, batches: Batch) -> Any:
         def learn(student: Any, batch: Batch) -> Any:
-            return learner.learn(student, batch, jax.random.key(0), jnp.float32(0))
+            loss = losses.of_weights(learner.network, batch, jax.random.key(0), learner.optimizer)
+            return student.step(loss, learner.optimizer, learner.dtype, jnp.float32(0))
 
         predictions = jax.lax.map(lambda x: learner.network.predict(student.weights, x), leaves)
         return predictions, jax.lax.scan(learn, student, batches)

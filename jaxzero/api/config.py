@@ -111,7 +111,7 @@ class Config(_Tables):
             return self
         if self.search.simulations == 0:
             raise ValueError("search.simulations cannot be 0: the network learns from its search.")
-        if self.replay.positions < (fresh := self.selfplay.games * self.selfplay.moves):
+        if self.replay.positions < (fresh := self.selfplay.frames):
             raise ValueError(
                 f"replay.positions is {self.replay.positions}, but must hold one iteration: "
                 f"selfplay.games x selfplay.moves = {fresh}."
@@ -137,10 +137,10 @@ class Config(_Tables):
         if self.replays:
             return self
         play = self.selfplay
-        if self.optimizer.batch > play.games * play.moves:
+        if self.optimizer.batch > play.frames:
             raise ValueError(
                 f"optimizer.batch is {self.optimizer.batch}, but {self.method} learns from one "
-                f"iteration alone: selfplay.games x selfplay.moves = {play.games * play.moves}."
+                f"iteration alone: selfplay.games x selfplay.moves = {play.frames}."
             )
         unsuited = {
             "gate.enabled=false": self.gate.enabled,

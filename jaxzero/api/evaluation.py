@@ -16,7 +16,7 @@ from jaxzero.arena.episodes import score_episodes
 from jaxzero.arena.players import OnDevice, Player
 from jaxzero.arena.positions import read_suite, shipped_suite
 from jaxzero.arena.strength import score_against_random, score_suite
-from jaxzero.errors import UsageError
+from jaxzero.errors import UsageError, writing_to
 from jaxzero.games import Game
 from jaxzero.games.contract import SpeaksUci
 from jaxzero.games.from_gym import GymTask
@@ -106,9 +106,7 @@ def _save_film(game: Game, player: Player, path: Path) -> str:
     if isinstance(player, EnginePlayer):
         raise UsageError("--gif takes no outside engine. Keep its games with: match --save")
     content = film(game, player, jax.random.key(0))
-    try:
+    with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         files.write_whole(path, content)
-    except OSError as error:
-        raise UsageError(f"Cannot write to {path}: {error.strerror}.") from None
     return str(path)

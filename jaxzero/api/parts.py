@@ -14,6 +14,7 @@ from jaxzero.api.games import as_game, make
 from jaxzero.api.user_code import class_name, import_class, is_user_code, name_of
 from jaxzero.errors import UsageError, unknown
 from jaxzero.games import CellMoves, ColumnMoves, Game, ManySizes, OneHot, Owned
+from jaxzero.games.symmetry import reflections
 from jaxzero.networks import NETWORKS, ActorCritic, Model, Network, NetworkSettings, Weights
 from jaxzero.networks.matmul import fastest_dtype
 
@@ -125,7 +126,10 @@ def _build(name: str, settings: NetworkSettings, game: Game, offered: dict[str, 
 
 def board_facts(game: Game) -> dict[str, Any]:
     """Returns what a network may need to know of how a game's actions follow its board."""
+    mirrors = reflections(game)
     return {
+        "cell_mirrors": tuple(tuple(mirror.cells.tolist()) for mirror in mirrors),
+        "action_mirrors": tuple(tuple(mirror.actions.tolist()) for mirror in mirrors),
         "num_actions": game.num_actions,
         "moves_per_cell": game.moves_per_cell if isinstance(game, CellMoves) else 0,
         "landing_plane": game.landing_plane if isinstance(game, ColumnMoves) else None,

@@ -5,7 +5,7 @@ from typing import Any
 
 from jaxzero.api.plan import read_stored
 from jaxzero.api.players import no_such_player
-from jaxzero.errors import UsageError
+from jaxzero.errors import UsageError, writing_to
 from jaxzero.runs import report as pages
 from jaxzero.runs.history import History
 from jaxzero.storage import RunFolder, files
@@ -29,11 +29,9 @@ def report(*runs: str | Path, out: str | Path | None = None) -> dict[str, Any]:
     if path.exists() and not _is_report(path):
         raise UsageError(f"{path} exists, and is not a report of ours. Choose another --out.")
     content = pages.page(pages.show(folders, [History.read(f.metrics_file) for f in folders]))
-    try:
+    with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         files.write_whole(path, content)
-    except OSError as error:
-        raise UsageError(f"Cannot write to {path}: {error.strerror}.") from None
     return {"out": str(path)}
 
 

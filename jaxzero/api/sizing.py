@@ -53,7 +53,7 @@ def new_config(source: str, asked: Flat, game: str | Game | None = None) -> Conf
         sized["play.simulations"] = 0
     # The store and the batch give way to the sizes that were asked for.
     rough = Config.unchecked(sized | asked)
-    fresh = rough.selfplay.games * rough.selfplay.moves
+    fresh = rough.selfplay.frames
     if is_bare_game(source):
         sized["replay.positions"] = max(sized["replay.positions"], fresh)
     if not rough.replays:

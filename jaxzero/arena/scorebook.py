@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TextIO
 
 from jaxzero.arena.match import Played
-from jaxzero.errors import UsageError
+from jaxzero.errors import UsageError, writing_to
 from jaxzero.games import Game
 from jaxzero.games.records import Record, Recorded, write_record
 
@@ -21,11 +21,9 @@ class Scorebook:
         self._held: list[Record] = []
         self._file: TextIO | None = None
         if path is not None:
-            try:
+            with writing_to(path):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 self._file = path.open("x", encoding="utf-8")
-            except OSError as error:
-                raise UsageError(f"Cannot write to {path}: {error.strerror}.") from None
 
     def add(self, played: Played, names: Sequence[str]) -> None:
         """`names` are A's and B's."""

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, Shaped
 
-from jaxzero.games.contract import Game, ManySizes, State, Symmetric
+from jaxzero.games.contract import Game, ManySizes, State, Symmetric, Symmetry
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -53,3 +53,20 @@ class Turns:
     def by_action(self, row: Array | int, entries: Shaped[Array, " actions"]) -> Array:
         """Turns something that has an entry for each action, such as a mask."""
         return entries[jnp.asarray(np.argsort(self.actions))[row]]
+
+
+def reflections(game: Game) -> list[Symmetry]:
+    """Returns as many symmetries as can be had that undo themselves and commute with each other.
+
+    The identity is first, and doing numbers i and j in turn gives number i ^ j.
+    """
+    if isinstance(game, ManySizes) or not isinstance(game, Symmetric):
+        return []
+    identity, *others = game.symmetries()
+    group = [identity]
+    for cells, actions in ((other.cells, other.actions) for other in others):
+        is_new = not any(np.array_equal(cells, old.cells) for old in group)
+        commutes = all(np.array_equal(cells[old.cells[cells]], old.cells) for old in group)
+        if is_new and commutes:
+            group += [Symmetry(cells[old.cells], actions[old.actions]) for old in group]
+    return group

@@ -11,12 +11,12 @@ from jaxzero.agents import Agent
 from jaxzero.games import Game
 from jaxzero.learners import losses, targets
 from jaxzero.learners.actor import Actor
-from jaxzero.learners.batches import Batch, Batches, Draws, Sample
-from jaxzero.learners.contract import Metrics
+from jaxzero.learners.batches import Batches, Draws, Sample
+from jaxzero.learners.contract import Metrics, count_work
 from jaxzero.learners.optimizer import OptimizerSettings
 from jaxzero.learners.replay import ReplaySettings
 from jaxzero.learners.schedules import FastSettings, SelfPlaySettings
-from jaxzero.learners.student import Student, TrainingState, dropout_keys
+from jaxzero.learners.student import Loss, TrainingState, study
 from jaxzero.networks import Network, Weights
 from jaxzero.search import SearchSettings
 
@@ -57,9 +57,8 @@ class AlphaZero:
         return Agent(weights, self.game, self.network, self.search, self.tactics)
 
     def work(self) -> dict[str, int]:
-        frames = self.selfplay.games * self.selfplay.moves
         evaluations = self.actor.evaluations(self.agent({}))
-        return {"frames": frames, "evaluations": evaluations, "updates": self.optimizer.updates}
+        return count_work(self.selfplay.frames, evaluations, self.optimizer.updates)
 
     def collect(
         self, state: TrainingState, key: PRNGKeyArray, progress: Float[Array, ""]
@@ -77,17 +76,9 @@ class AlphaZero:
     def update(
         self, state: TrainingState, key: PRNGKeyArray, progress: Float[Array, ""]
     ) -> tuple[TrainingState, Metrics]:
-        def one_update(student: Student, job: tuple[Draws, Array]) -> tuple[Student, Metrics]:
-            draws, key = job
-            return self.learn(student, self.batches.read(state.replay, draws), key, progress)
+        def loss_of(draws: Draws, key: PRNGKeyArray) -> Loss:
+            batch = self.batches.read(state.replay, draws)
+            return losses.of_weights(self.network, batch, key, self.optimizer)
 
-        keys = dropout_keys(key, self.selfplay.games, self.optimizer.updates)
         draws = self.batches.draw(state.replay, key, self.optimizer.updates, self.optimizer.batch)
-        student, metrics = state.student.study(one_update, (draws, keys))
-        return state._replace(student=student), metrics
-
-    def learn(
-        self, student: Student, batch: Batch, key: PRNGKeyArray, progress: Float[Array, ""]
-    ) -> tuple[Student, Metrics]:
-        loss = losses.of_weights(self.network, batch, key, self.optimizer)
-        return student.step(loss, self.optimizer, self.dtype, progress)
+        return study(self, state, loss_of, draws, key, progress)

@@ -13,6 +13,7 @@ from jaxzero.games import Game, ManySizes, State
 from jaxzero.games.symmetry import Turns
 from jaxzero.learners.actor import Actor, Moves
 from jaxzero.learners.devices import AXIS, slot_keys
+from jaxzero.learners.optimizer import OptimizerSettings
 from jaxzero.learners.replay import Replay, ReplaySettings, evenly
 
 _CHOICE = 2  # To draw evenly over sizes, this many candidates are drawn for each one needed.
@@ -121,8 +122,9 @@ class Batches:
         endings = replay.next_marked(replay.data.ended)
         return draws._replace(endings=endings[draws.slots, draws.times])
 
-    def draw_epochs(self, replay: Replay, key: PRNGKeyArray, epochs: int, batch: int) -> Draws:
+    def draw_epochs(self, replay: Replay, key: PRNGKeyArray, sizes: OptimizerSettings) -> Draws:
         """Deals all of a full store into batches, afresh for each epoch. A remainder sits out."""
+        epochs, batch = sizes.epochs, sizes.batch
         updates = replay.shape[0] * replay.shape[1] * jax.lax.axis_size(AXIS) // batch
         draws = jax.vmap(lambda key: self.draw(replay, key, updates, batch))(
             jax.random.split(key, epochs)

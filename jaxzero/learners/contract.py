@@ -42,3 +42,7 @@ class Learner(Protocol):
 
     def work(self) -> dict[str, int]:
         """Counts the "frames", network "evaluations" and "updates" of one iteration."""
+
+
+def count_work(frames: int, evaluations: int, updates: int) -> dict[str, int]:
+    return {"frames": frames, "evaluations": evaluations, "updates": updates}

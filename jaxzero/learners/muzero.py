@@ -17,14 +17,14 @@ from jaxzero.games import Game, State
 from jaxzero.learners import targets
 from jaxzero.learners.actor import Actor
 from jaxzero.learners.batches import Batches, Draws, Sample
-from jaxzero.learners.contract import Metrics
+from jaxzero.learners.contract import Metrics, count_work
 from jaxzero.learners.devices import AXIS, slot_keys
 from jaxzero.learners.model_loss import MuZeroSettings, model_loss
 from jaxzero.learners.optimizer import OptimizerSettings
 from jaxzero.learners.replay import Replay, ReplaySettings
 from jaxzero.learners.schedules import FastSettings, SelfPlaySettings
-from jaxzero.learners.stretches import Step, Stretch, read_stretches
-from jaxzero.learners.student import Student, TrainingState
+from jaxzero.learners.stretches import Step, read_stretches
+from jaxzero.learners.student import Loss, TrainingState, study
 from jaxzero.networks import Model, Weights
 from jaxzero.search import SearchSettings
 from jaxzero.search.node import ROOT
@@ -71,11 +71,8 @@ class MuZero:
     def work(self) -> dict[str, int]:
         games, moves = self.selfplay.games, self.selfplay.moves
         again = games * self.settings.reanalysed(moves) * (self.search.simulations + 2)
-        return {
-            "frames": games * moves,
-            "evaluations": self.actor.evaluations(self.agent({})) + again,
-            "updates": self.optimizer.updates,
-        }
+        evaluations = self.actor.evaluations(self.agent({})) + again
+        return count_work(self.selfplay.frames, evaluations, self.optimizer.updates)
 
     def collect(
         self, state: TrainingState, key: PRNGKeyArray, progress: Float[Array, ""]
@@ -158,17 +155,10 @@ class MuZero:
     def update(
         self, state: TrainingState, key: PRNGKeyArray, progress: Float[Array, ""]
     ) -> tuple[TrainingState, Metrics]:
-        def one_update(student: Student, draws: Draws) -> tuple[Student, Metrics]:
+        def loss_of(draws: Draws, _: PRNGKeyArray) -> Loss:
             batch = read_stretches(self.batches, state.replay, draws, self.settings.unroll)
-            return self.learn(student, batch, progress)
+            value_weight = self.optimizer.value_weight
+            return functools.partial(model_loss, self.network, self.settings, value_weight, batch)
 
         draws = self.batches.draw(state.replay, key, self.optimizer.updates, self.optimizer.batch)
-        student, metrics = state.student.study(one_update, draws)
-        return state._replace(student=student), metrics
-
-    def learn(
-        self, student: Student, batch: Stretch, progress: Float[Array, ""]
-    ) -> tuple[Student, Metrics]:
-        value_weight = self.optimizer.value_weight
-        loss = functools.partial(model_loss, self.network, self.settings, value_weight, batch)
-        return student.step(loss, self.optimizer, self.dtype, progress)
+        return study(self, state, loss_of, draws, key, progress)

@@ -34,6 +34,9 @@ class OptimizerSettings(Settings):
     reply_weight: Amount = 0.15
     ownership_weight: Amount = 1.5
 
+    def updates_in_epochs(self, frames: int) -> int:
+        return self.epochs * (frames // self.batch)
+
 
 def rate_factor(
     settings: OptimizerSettings, state: optax.OptState, progress: Float[Array, ""]

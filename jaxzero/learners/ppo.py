@@ -15,12 +15,12 @@ from jaxzero.games import Game, State
 from jaxzero.learners import losses, targets
 from jaxzero.learners.actor import Actor, Moves, Opinion
 from jaxzero.learners.batches import Batches, Draws
-from jaxzero.learners.contract import Metrics
+from jaxzero.learners.contract import Metrics, count_work
 from jaxzero.learners.devices import pooled_moments
 from jaxzero.learners.optimizer import OptimizerSettings
 from jaxzero.learners.replay import ReplaySettings
 from jaxzero.learners.schedules import FastSettings, SelfPlaySettings
-from jaxzero.learners.student import Student, TrainingState, dropout_keys
+from jaxzero.learners.student import Loss, TrainingState, study
 from jaxzero.networks import ActorCritic, Prediction, Weights
 from jaxzero.search import SearchSettings
 from jaxzero.settings import Amount, Positive, Settings, Share
@@ -84,12 +84,8 @@ class PPO:
         return Sampler(weights, self.game, self.network, settings)
 
     def work(self) -> dict[str, int]:
-        frames = self.selfplay.games * self.selfplay.moves
-        return {
-            "frames": frames,
-            "evaluations": self.actor.evaluations(self.agent({})),
-            "updates": self.optimizer.epochs * (frames // self.optimizer.batch),
-        }
+        frames, evaluations = self.selfplay.frames, self.actor.evaluations(self.agent({}))
+        return count_work(frames, evaluations, self.optimizer.updates_in_epochs(frames))
 
     def collect(
         self, state: TrainingState, key: PRNGKeyArray, progress: Float[Array, ""]
@@ -145,11 +141,10 @@ class PPO:
     def update(
         self, state: TrainingState, key: PRNGKeyArray, progress: Float[Array, ""]
     ) -> tuple[TrainingState, Metrics]:
-        def one_update(student: Student, job: tuple[Draws, Array]) -> tuple[Student, Metrics]:
-            draws, key = job
+        def loss_of(draws: Draws, key: PRNGKeyArray) -> Loss:
             steps = state.replay.read(draws.slots, draws.times)
             legal = jax.vmap(self.game.legal_actions)(steps.state)
-            lesson = Lesson(steps, legal, self.network.spread(student.weights))
+            lesson = Lesson(steps, legal, self.network.spread(state.student.weights))
             observations = jax.vmap(self.game.observe)(steps.state)
 
             def loss(weights: Weights) -> tuple[Array, tuple[Weights, Metrics]]:
@@ -157,14 +152,12 @@ class PPO:
                 total, metrics = self.loss(prediction, lesson)
                 return total, (statistics, {"loss": total} | metrics)
 
-            return student.step(loss, self.optimizer, self.dtype, progress)
+            return loss
 
         # A turned position was never played, so it has no old chances to stay close to.
         batches = Batches(self.game, ReplaySettings(symmetry=False), ())
-        draws = batches.draw_epochs(state.replay, key, self.optimizer.epochs, self.optimizer.batch)
-        keys = dropout_keys(key, self.selfplay.games, len(draws.slots))
-        student, metrics = state.student.study(one_update, (draws, keys))
-        return state._replace(student=student), metrics
+        draws = batches.draw_epochs(state.replay, key, self.optimizer)
+        return study(self, state, loss_of, draws, key, progress)
 
     def loss(self, prediction: Prediction, lesson: Lesson) -> tuple[Float[Array, ""], Metrics]:
         """Returns the mean loss of this device's share of a batch, and numbers to log."""

@@ -23,6 +23,11 @@ class SelfPlaySettings(Settings):
     root_floor: Positive = 1.0  # Cooling takes the root temperature no lower than this.
     longest: Whole = 0  # A one-player episode is cut off after this many moves. 0 is no limit.
 
+    @property
+    def frames(self) -> int:
+        """Counts the moves of one iteration."""
+        return self.games * self.moves
+
 
 class FastSettings(Settings):
     """Playout cap randomization: most moves get a quick search, and teach only the value."""

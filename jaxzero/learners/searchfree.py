@@ -16,11 +16,11 @@ from jaxzero.games import Game, State
 from jaxzero.learners import losses, targets
 from jaxzero.learners.actor import Actor
 from jaxzero.learners.batches import Batches, Draws, Sample
-from jaxzero.learners.contract import Metrics
+from jaxzero.learners.contract import Metrics, count_work
 from jaxzero.learners.optimizer import OptimizerSettings
 from jaxzero.learners.replay import ReplaySettings
 from jaxzero.learners.schedules import FastSettings, SelfPlaySettings
-from jaxzero.learners.student import Student, TrainingState, dropout_keys
+from jaxzero.learners.student import Loss, TrainingState, study
 from jaxzero.networks import Network, Weights
 from jaxzero.search import SearchSettings
 from jaxzero.settings import Amount, Positive, Settings
@@ -73,12 +73,8 @@ class SearchFree:
         return Sampler(weights, self.game, self.network, settings, self.tactics, scale)
 
     def work(self) -> dict[str, int]:
-        frames = self.selfplay.games * self.selfplay.moves
-        return {
-            "frames": frames,
-            "evaluations": self.actor.evaluations(self.agent({})),
-            "updates": self.optimizer.epochs * (frames // self.optimizer.batch),
-        }
+        frames, evaluations = self.selfplay.frames, self.actor.evaluations(self.agent({}))
+        return count_work(frames, evaluations, self.optimizer.updates_in_epochs(frames))
 
     def collect(
         self, state: TrainingState, key: PRNGKeyArray, progress: Float[Array, ""]
@@ -96,12 +92,9 @@ class SearchFree:
     ) -> tuple[TrainingState, Metrics]:
         batches = Batches(self.game, self.replay, self.network.heads)
 
-        def one_update(student: Student, job: tuple[Draws, Array]) -> tuple[Student, Metrics]:
-            batch = batches.read(state.replay, job[0])
-            loss = losses.of_weights(self.network, batch, job[1], self.optimizer)
-            return student.step(loss, self.optimizer, self.dtype, progress)
+        def loss_of(draws: Draws, key: PRNGKeyArray) -> Loss:
+            batch = batches.read(state.replay, draws)
+            return losses.of_weights(self.network, batch, key, self.optimizer)
 
-        draws = batches.draw_epochs(state.replay, key, self.optimizer.epochs, self.optimizer.batch)
-        keys = dropout_keys(key, self.selfplay.games, len(draws.slots))
-        student, metrics = state.student.study(one_update, (draws, keys))
-        return state._replace(student=student), metrics
+        draws = batches.draw_epochs(state.replay, key, self.optimizer)
+        return study(self, state, loss_of, draws, key, progress)

@@ -8,6 +8,7 @@ import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxzero.games import State
+from jaxzero.learners.batches import Draws
 from jaxzero.learners.contract import Metrics
 from jaxzero.learners.devices import AXIS, pooled_mean
 from jaxzero.learners.optimizer import OptimizerSettings, make_optimizer, rate_factor
@@ -42,18 +43,30 @@ class Student(NamedTuple):
             params = optax.tree.add_scale(params, factor, steps)
         return Student({"params": params, **statistics}, state), metrics
 
-    def study(
-        self, learn: Callable[[Student, Any], tuple[Student, Metrics]], jobs: Any
-    ) -> tuple[Student, Metrics]:
-        """Learns from each job in turn, and averages the metrics."""
-        student, metrics = jax.lax.scan(learn, self, jobs)
-        metrics = {name: pooled_mean(values) for name, values in metrics.items()}
-        return student, metrics | {"weight_norm": optax.tree.norm(student.weights)}
 
+def study[Whole: Any](
+    method: Any,
+    state: Whole,
+    loss_of: Callable[[Draws, PRNGKeyArray], Loss],
+    draws: Draws,
+    key: PRNGKeyArray,
+    progress: Float[Array, ""],
+) -> tuple[Whole, Metrics]:
+    """Steps the state's student once for each row of `draws`, and averages the metrics.
 
-def dropout_keys(key: PRNGKeyArray, games: int, updates: int) -> PRNGKeyArray:
-    """Slot keys fold in the numbers below `games`, so these differ from all of them."""
-    return jax.random.split(jax.random.fold_in(key, games + jax.lax.axis_index(AXIS)), updates)
+    `loss_of` reads one batch. Its key is for dropout.
+    """
+
+    def one_update(student: Student, job: tuple[Draws, PRNGKeyArray]) -> tuple[Student, Metrics]:
+        return student.step(loss_of(*job), method.optimizer, method.dtype, progress)
+
+    # Slot keys fold in the numbers below `games`, so these differ from all of them.
+    key = jax.random.fold_in(key, method.selfplay.games + jax.lax.axis_index(AXIS))
+    jobs = draws, jax.random.split(key, len(draws.slots))
+    student, metrics = jax.lax.scan(one_update, state.student, jobs)
+    metrics = {name: pooled_mean(values) for name, values in metrics.items()}
+    metrics["weight_norm"] = optax.tree.norm(student.weights)
+    return state._replace(student=student), metrics
 
 
 class TrainingState(NamedTuple):

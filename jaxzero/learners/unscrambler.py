@@ -18,12 +18,12 @@ from pydantic import Field
 from jaxzero.agents import Solver
 from jaxzero.learners import losses
 from jaxzero.learners.batches import Batches, Draws
-from jaxzero.learners.contract import Metrics
+from jaxzero.learners.contract import Metrics, count_work
 from jaxzero.learners.devices import AXIS, slot_keys
 from jaxzero.learners.optimizer import OptimizerSettings
 from jaxzero.learners.replay import Replay, ReplaySettings
 from jaxzero.learners.schedules import SelfPlaySettings
-from jaxzero.learners.student import Student, dropout_keys
+from jaxzero.learners.student import Loss, Student, study
 from jaxzero.networks import ActorCritic, Weights
 from jaxzero.search import PlaySettings
 from jaxzero.search.near_goal import children_of
@@ -95,12 +95,9 @@ class Unscrambler:
         return Solver(weights, self.game, self.network, PlaySettings())
 
     def work(self) -> dict[str, int]:
-        frames = self.selfplay.games * self.selfplay.moves
-        return {
-            "frames": frames,
-            "evaluations": frames * self.game.num_actions * (self.settings.targets == "adi"),
-            "updates": self.optimizer.epochs * (frames // self.optimizer.batch),
-        }
+        frames = self.selfplay.frames
+        evaluations = frames * self.game.num_actions * (self.settings.targets == "adi")
+        return count_work(frames, evaluations, self.optimizer.updates_in_epochs(frames))
 
     @jax.named_scope("scramble")
     def collect(
@@ -137,17 +134,17 @@ class Unscrambler:
     def update(
         self, state: PuzzleState, key: PRNGKeyArray, progress: Float[Array, ""]
     ) -> tuple[PuzzleState, Metrics]:
-        def one_update(student: Student, job: tuple[Draws, Array]) -> tuple[Student, Metrics]:
-            loss = functools.partial(self.loss, state.replay.read(*job[0][:2]), job[1])
-            return student.step(loss, self._stepped_optimizer, self.dtype, progress)
+        def loss_of(draws: Draws, key: PRNGKeyArray) -> Loss:
+            return functools.partial(self.loss, state.replay.read(draws.slots, draws.times), key)
 
         batches = Batches(self.game, ReplaySettings(symmetry=False), ())
-        draws = batches.draw_epochs(state.replay, key, self.optimizer.epochs, self.optimizer.batch)
-        keys = dropout_keys(key, self.selfplay.games, len(draws.slots))
-        student, metrics = state.student.study(one_update, (draws, keys))
-        state = state._replace(student=student, iteration=state.iteration + 1)
+        draws = batches.draw_epochs(state.replay, key, self.optimizer)
+        stepped = dataclasses.replace(self, optimizer=self._stepped_optimizer)
+        state, metrics = study(stepped, state, loss_of, draws, key, progress)
+        state = state._replace(iteration=state.iteration + 1)
         if state.generator is not None:
-            follower = optax.incremental_update(student.weights, state.generator, self.settings.tau)
+            weights = state.student.weights
+            follower = optax.incremental_update(weights, state.generator, self.settings.tau)
             state = state._replace(generator=follower)
         state, seen = self._diagnose(state)
         return state, metrics | seen

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from jaxzero.errors import UsageError
 from jaxzero.networks.columns import ColumnNet
+from jaxzero.networks.mirrored import MirroredMLP
 from jaxzero.networks.mlp import ResidualMLP
 from jaxzero.networks.nested import NestedNet
 from jaxzero.networks.resnet import ResNet
@@ -20,6 +21,7 @@ from jaxzero.settings import Count, Name, Settings
 
 NETWORKS: dict[str, type[nn.Module]] = {
     "mlp": ResidualMLP,
+    "mirrored": MirroredMLP,
     "resnet": ResNet,
     "nested": NestedNet,
     "columns": ColumnNet,

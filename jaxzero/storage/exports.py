@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxzero.errors import UsageError
+from jaxzero.errors import UsageError, writing_to
 from jaxzero.networks import NETWORKS, Weights
 from jaxzero.storage import files
 from jaxzero.storage.files import Tensors
@@ -29,7 +29,8 @@ _TORCH_NAMES = {
     ("scales", "mean"): "mean",
     ("scales", "var"): "var",
 }
-_TORCH_AXES = {1: (0,), 2: (1, 0), 4: (3, 2, 0, 1)}  # By rank. PyTorch puts outputs first.
+# By rank. PyTorch puts outputs before inputs.
+_TORCH_AXES = {1: (0,), 2: (1, 0), 3: (0, 2, 1), 4: (3, 2, 0, 1)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +58,7 @@ class ExportFolder:
         if onnx:
             check_installed()
         config = {"format": FORMAT} | config | ({"note": note} if note else {})
-        try:
+        with writing_to(self.path):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self.path.parent) as scratch:
                 draft = Path(scratch) / "export"
@@ -73,8 +74,6 @@ class ExportFolder:
                 self.path.mkdir(exist_ok=True)
                 for file in sorted(draft.iterdir()):
                     file.rename(self.path / file.name)
-        except OSError as error:
-            raise UsageError(f"Cannot write to {self.path}: {error.strerror}.") from None
         return note
 
     def read_config(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import Any
 import filelock
 import tomli_w
 
-from jaxzero.errors import UsageError
+from jaxzero.errors import UsageError, writing_to
 from jaxzero.networks import Weights
 from jaxzero.storage import files
 
@@ -80,13 +80,12 @@ class RunFolder:
     def locked(self) -> Iterator[None]:
         """Makes the folder, and keeps other trainers out of it. Readers need no lock."""
         lock = filelock.FileLock(self.path / _LOCK, blocking=False)
-        try:
+        with writing_to(self.path):
             self._generations.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
-        except filelock.Timeout:
-            raise UsageError(f"Another process is training in {self.path}.") from None
-        except OSError as error:
-            raise UsageError(f"Cannot write to {self.path}: {error.strerror}.") from None
+            try:
+                lock.acquire()
+            except filelock.Timeout:
+                raise UsageError(f"Another process is training in {self.path}.") from None
         try:
             yield
         finally:
@@ -101,10 +100,8 @@ class RunFolder:
         return config
 
     def write_config(self, config: dict[str, Any]) -> None:
-        try:
+        with writing_to(self.path):
             files.write_whole(self.config_file, tomli_w.dumps({"format": FORMAT} | config).encode())
-        except OSError as error:
-            raise UsageError(f"Cannot write to {self.path}: {error.strerror}.") from None
 
     def log_change(self, iteration: int, key: str, old: Any, new: Any) -> None:
         with (self.path / "changes.jsonl").open("a", encoding="utf-8") as file:

@@ -45,6 +45,10 @@ def norm(x: Tensor) -> Tensor:
     return functional.rms_norm(x, [x.shape[-1]], eps=1e-6)
 
 
+def plane_totals(boards: Tensor) -> Tensor:
+    return boards.sum(dim=(1, 2)) / math.prod(boards.shape[1:3]) ** 0.25
+
+
 def board_mask(observations: Tensor, plane: int | None) -> Tensor:
     """Returns [batch, rows, columns]: 1 on the board, and 0 in its padding."""
     if plane is None:
@@ -119,8 +123,7 @@ class ResidualMLP(Body):
         x = self.layers["stem"](observations.flatten(1))
         if "totals" not in self.layers:
             return x
-        totals = observations.sum(dim=(1, 2)) / math.prod(observations.shape[1:3]) ** 0.25
-        return x + self.layers["totals"](totals)
+        return x + self.layers["totals"](plane_totals(observations))
 
     def tower(self, x: Tensor) -> Tensor:
         for block in range(self.blocks):
@@ -138,6 +141,71 @@ class ResidualMLP(Body):
 
         first, *others = map(head, prefixes)
         return [first[:, -self.values :], first[:, : -self.values], *others]
+
+
+class SplitLinear(nn.Module):
+    """A product for each part of [parts, batch, inputs]. Only the first part has a bias."""
+
+    def __init__(self, parts: int, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(parts, outputs, inputs))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x @ self.weight.mT
+        return torch.cat([x[:1] + self.bias, x[1:]]) * len(self.weight) ** 0.5
+
+
+class MirroredMLP(PolicyValue):
+    """Each unit has a twin for each reflection. Layers work on their sums and differences."""
+
+    butterfly: Tensor  # Turns twins into those, and those back.
+    cells: Tensor  # [reflections, orbits]: one cell of each orbit, under each reflection.
+    kept: Tensor  # 0 for the differences between a move and itself.
+    order: Tensor  # Where each action is among the head's outputs.
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        super().__init__()
+        (_, _, planes), actions, per_cell, width, self.blocks = sizes(config)
+        tables = (torch.tensor(config[f"{kind}_mirrors"]) for kind in ("cell", "action"))
+        cells, moves = (table[:, table.amin(dim=0).unique()] for table in tables)
+        parts, width = len(cells), width // len(cells)
+        signs = torch.tensor(
+            [[(-1.0) ** (i & j).bit_count() for i in range(parts)] for j in range(parts)]
+        )
+        order = torch.tensor([moves.flatten().tolist().index(move) for move in range(actions)])
+        kept = (signs @ (moves == moves[0]).float() != 0).float()
+        fixed = {"butterfly": signs / parts**0.5, "cells": cells, "kept": kept, "order": order}
+        for name, tensor in fixed.items():
+            self.register_buffer(name, tensor, persistent=False)
+
+        self.layers = nn.ModuleDict({"stem": SplitLinear(parts, cells.shape[1] * planes, width)})
+        if per_cell:
+            self.layers["totals"] = nn.Linear(planes, width)
+        for block in range(self.blocks):
+            for half in ("in", "out"):
+                self.layers[f"block{block}_{half}"] = SplitLinear(parts, width, width)
+        self.layers["value_head"] = nn.Linear(width, 3)
+        self.layers["policy_head"] = SplitLinear(parts, width, moves.shape[1])
+
+    def heads(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        layers, boards = self.layers, observations.float()
+
+        def mixed(x: Tensor) -> Tensor:
+            return torch.einsum("pq,qbf->pbf", self.butterfly, x)
+
+        def normalized(x: Tensor) -> Tensor:
+            return x * (x.square().mean(dim=(0, 2), keepdim=True) + 1e-6).rsqrt()
+
+        x = layers["stem"](mixed(boards.flatten(1, 2)[:, self.cells].flatten(2).transpose(0, 1)))
+        if "totals" in layers:
+            x = torch.cat([x[:1] + layers["totals"](plane_totals(boards)), x[1:]])
+        for block in range(self.blocks):
+            twins = mixed(layers[f"block{block}_in"](normalized(x)))
+            x = x + layers[f"block{block}_out"](mixed(twins.relu().square()))
+        x = normalized(x)
+        twins = mixed(layers["policy_head"](x) * self.kept[:, None])
+        return twins.transpose(0, 1).flatten(1)[:, self.order], layers["value_head"](x[0])
 
 
 class ResNet(Body):
@@ -431,7 +499,7 @@ def load(folder: str | Path = Path(__file__).parent) -> nn.Module:
     """Returns the folder's network, in eval mode."""
     config = json.loads((Path(folder) / "config.json").read_text())
     kinds = {"mlp": ResidualMLP, "resnet": ResNet, "nested": NestedNet, "columns": ColumnNet}
-    kind: Any = kinds[config["network"]["name"]]
+    kind: Any = (kinds | {"mirrored": MirroredMLP})[config["network"]["name"]]
 
     def make() -> PolicyValue:
         return kind(config).whole() if issubclass(kind, Body) else kind(config)
