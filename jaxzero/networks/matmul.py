@@ -22,7 +22,7 @@ def fastest_dtype() -> Any:
     return jnp.bfloat16 if native else jnp.float32
 
 
-def transposed(matrix: Float[Array, "m n"], dtype: Any) -> Float[Array, "n m"]:
+def transposed(matrix: Float[Array, "... m n"], dtype: Any) -> Float[Array, "... n m"]:
     """Transposes and rounds a matrix that is about to be multiplied.
 
     XLA folds a transposition into the product, and on a CPU then loses its fastest kernels, so
@@ -30,15 +30,19 @@ def transposed(matrix: Float[Array, "m n"], dtype: Any) -> Float[Array, "n m"]:
     """
 
     def copied(x: Array) -> Array:
-        return jax.lax.optimization_barrier(x.T.ravel()).reshape(x.T.shape)
+        return jax.lax.optimization_barrier(x.mT.ravel()).reshape(x.mT.shape)
 
-    return jax.lax.platform_dependent(matrix.astype(dtype), cpu=copied, default=jnp.transpose)
+    return jax.lax.platform_dependent(
+        matrix.astype(dtype), cpu=copied, default=jnp.matrix_transpose
+    )
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(2,))
-def matmul(a: Float[Array, "m k"], b: Float[Array, "k n"], dtype: Any) -> Float[Array, "m n"]:
+def matmul(
+    a: Float[Array, "*stack m k"], b: Float[Array, "*stack k n"], dtype: Any
+) -> Float[Array, "*stack m n"]:
     """Multiplies in `dtype`, and so does its gradient. Use it on float32 matrices."""
-    return jnp.dot(a.astype(dtype), b.astype(dtype), preferred_element_type=jnp.float32)
+    return jnp.matmul(a.astype(dtype), b.astype(dtype), preferred_element_type=jnp.float32)
 
 
 def _matmul_forward(a: Array, b: Array, dtype: Any) -> tuple[Array, tuple[Array, Array]]:

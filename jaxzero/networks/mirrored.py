@@ -9,6 +9,7 @@ others, 2025).
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -19,21 +20,30 @@ from jaxzero.networks.mlp import plane_totals
 
 # Where each index goes under each reflection. Doing rows i and j in turn gives row i ^ j.
 type Mirrors = tuple[tuple[int, ...], ...]
-# An array for each reflection, or as many sums and differences. The first of those is the sum.
-type Parts = list[Float[Array, "batch features"]]
+# A row for each reflection, or as many sums and differences. The first of those is the sum of all.
+type Parts = Float[Array, "parts batch features"]
 
 
-def butterfly(parts: list[Any]) -> list[Any]:
+def butterfly(x: Parts) -> Parts:
     """Turns twins into sums and differences, and those back: the Walsh-Hadamard transform."""
-    if len(parts) == 1:
-        return parts
-    pairs = list(zip(butterfly(parts[0::2]), butterfly(parts[1::2]), strict=True))
-    return [(a + sign * b) * 0.5**0.5 for a, b in pairs for sign in (1, -1)]
+    signs = _signs(len(x)) / len(x) ** 0.5
+    return sum(signs[:, part, None, None] * x[part, None] for part in range(len(x)))
 
 
-def _normalized(parts: Parts) -> Parts:
-    square = sum(jnp.mean(jnp.square(x), axis=1, keepdims=True) for x in parts) / len(parts)
-    return [x * (square + 1e-6) ** -0.5 for x in parts]
+def _signs(count: int) -> np.ndarray:
+    part = np.arange(count)
+    return np.float32(-1) ** np.bitwise_count(part[:, None] & part[None])
+
+
+def _into_sum(row: Float[Array, "batch features"], count: int) -> Parts:
+    """Whatever is the same for all twins adds to their sum alone."""
+    return row[None] * (np.arange(count) == 0)[:, None, None]
+
+
+def _normalized(x: Parts) -> Parts:
+    return (
+        x * (jnp.square(x).mean(axis=2, keepdims=True).mean(axis=0, keepdims=True) + 1e-6) ** -0.5
+    )
 
 
 def _leaders(mirrors: Mirrors) -> np.ndarray:
@@ -48,14 +58,13 @@ class SplitDense(nn.Module):
     gain: float = 1.0
 
     @nn.compact
-    def __call__(self, parts: Parts) -> Parts:
-        count, inputs = len(parts), parts[0].shape[1]
+    def __call__(self, x: Parts) -> Parts:
+        count, _, inputs = x.shape
         # Muon shares one step out among the parts, which the factor makes up for.
         start = nn.initializers.normal(self.gain / (count * inputs) ** 0.5)
-        kernel = self.param("kernel", start, (count, inputs, self.features)) * count**0.5
-        bias = self.param("bias", nn.initializers.zeros, (self.features,)) * count**0.5
-        total, *others = (matmul(x, k, self.dtype) for x, k in zip(parts, kernel, strict=True))
-        return [total + bias[None], *others]
+        kernel = self.param("kernel", start, (count, inputs, self.features))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        return (matmul(x, kernel, self.dtype) + _into_sum(bias[None], count)) * count**0.5
 
 
 class MirroredMLP(nn.Module):
@@ -70,18 +79,22 @@ class MirroredMLP(nn.Module):
 
     @nn.compact
     def __call__(self, boards: Float[Array, "batch rows columns planes"]) -> dict[str, Array]:
-        batch, width = len(boards), self.width // len(self.cell_mirrors)
-        cells = boards.reshape(batch, len(self.cell_mirrors[0]), -1)
-        views = [cells[:, seen].reshape(batch, -1) for seen in _leaders(self.cell_mirrors)]
+        batch, count = len(boards), len(self.cell_mirrors)
+        width, cells = self.width // count, _leaders(self.cell_mirrors)
+        views = boards.reshape(batch, len(self.cell_mirrors[0]), -1)[:, cells]
+        # Without the barrier, a CPU would move the cells anew for each term of the sums.
+        views = views.reshape(batch, count, -1).swapaxes(0, 1).reshape(count * batch, -1)
+        views = jax.lax.optimization_barrier(views).reshape(count, batch, -1)
         x = SplitDense(width, self.dtype, name="stem")(butterfly(views))
         if self.moves_per_cell:
-            x[0] += Dense(width, name="totals")(plane_totals(boards))
+            x += _into_sum(Dense(width, name="totals")(plane_totals(boards)), count)
 
         for block in range(self.blocks):
-            hidden = SplitDense(width, self.dtype, name=f"block{block}_in")(_normalized(x))
-            hidden = butterfly([nn.relu(twin) ** 2 for twin in butterfly(hidden)])
-            more = SplitDense(width, self.dtype, 0.5, name=f"block{block}_out")(hidden)
-            x = [a + b for a, b in zip(x, more, strict=True)]
+            twins = butterfly(
+                SplitDense(width, self.dtype, name=f"block{block}_in")(_normalized(x))
+            )
+            hidden = butterfly(nn.relu(twins) ** 2)
+            x += SplitDense(width, self.dtype, 0.5, name=f"block{block}_out")(hidden)
 
         x = _normalized(x)
         outputs = {"wdl": Dense(3, self.dtype, 0.1, name="value_head")(x[0])}
@@ -98,6 +111,6 @@ class MirroredMLP(nn.Module):
         leaders = _leaders(mirrors)
         parts = SplitDense(leaders.shape[1], self.dtype, 0.1, name=name)(x)
         # What lies on an axis is its own twin, so its difference across that axis must be 0.
-        kept = np.array(butterfly(list(1.0 * (leaders == leaders[0])))) != 0
-        twins = butterfly([part * keep[None] for part, keep in zip(parts, kept, strict=True)])
-        return jnp.hstack(twins)[:, np.unique(leaders, return_index=True)[1]]
+        kept = _signs(len(x)) @ (leaders == leaders[0]) != 0
+        twins = butterfly(parts * kept[:, None]).swapaxes(0, 1).reshape(x.shape[1], -1)
+        return twins[:, np.unique(leaders, return_index=True)[1]]
