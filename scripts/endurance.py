@@ -1,7 +1,8 @@
-"""Tries what a long run must stand: being killed, and going on for long."""
+"""Tries what a long run must stand: being killed, moved, made larger, and going on for long."""
 
 import json
 import random
+import socket
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,8 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 import psutil
+
+from jaxzero.api.config import Config, read_source
 
 TRAIN = [sys.executable, "-m", "jaxzero", "train", "--json"]
 SMALL = """tictactoe network.width=16 selfplay.games=32 replay.positions=4096 optimizer.batch=64
@@ -75,10 +78,61 @@ def _saving(run: Path) -> bool:
 
 
 @app.command
-def long(*words: str, minutes: float = 30) -> None:
+def move(*words: str, then: tuple[int, ...] = (1, 8)) -> None:
+    """Trains a config on two hosts of two CPU devices, resumes it there, and then on one host.
+
+    Args:
+        words: The config and its settings.
+        then: The numbers of devices that the one host has, in turn.
+    """
+    with tempfile.TemporaryDirectory() as run:
+        command = [*TRAIN, *words, "--out", run, "--iterations"]
+        for total in ("2", "4"):
+            with socket.create_server(("127.0.0.1", 0)) as probe:
+                address = f"127.0.0.1:{probe.getsockname()[1]}"
+            host = [*command, total, "--devices", "2", "--coordinator", address, "--hosts", "2"]
+            hosts = [
+                subprocess.Popen([*host, "--host-index", index], stdout=subprocess.PIPE)
+                for index in "01"
+            ]
+            # Each host works out the norm of its own copy of the weights.
+            norms = [json.loads(host.communicate()[0])["weight_norm"] for host in hosts]
+            print(f"Two hosts, iteration {total}: weight norms {norms}", flush=True)
+            if norms[0] != norms[1]:
+                sys.exit("The hosts differ.")
+        for last, devices in enumerate(then, 5):
+            row = json.loads(subprocess.check_output([*command, f"{last}", f"--devices={devices}"]))
+            print(f"{devices} devices, iteration {row['iteration']}: loss {row['loss']:.3f}")
+
+
+@app.command
+def tenfold(config: str = "connect4", *, iterations: int = 4) -> None:
+    """Prints the time and peak memory of a run as it is, and with ten times its store or batch."""
+    usual = Config.from_flat(read_source(config, "cpu")).flat()
+    for key in (None, "replay.positions", "optimizer.batch"):
+        with tempfile.TemporaryDirectory() as run:
+            words = [config, "monitor.games=0", *([f"{key}={10 * usual[key]}"] if key else [])]
+            peak = _peak([*TRAIN, *words, "--iterations", str(iterations), "--out", run])
+            gap = np.median(np.diff([row["seconds"] for row in rows_of(Path(run))]))
+            saving = json.loads(Path(run, "times.json").read_text())["saving"]
+        print(f"{key or 'usual'}: {gap:.2f} s an iteration, {saving:.1f} s saving, {peak:,.0f} MB")
+
+
+def _peak(command: list[Any]) -> float:
+    """Runs a command, and returns the most megabytes that it was seen to use."""
+    peak = 0
+    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.1)
+    return peak / 1e6
+
+
+@app.command
+def long(*words: str, minutes: float = 30, out: Path | None = None) -> None:
     """Trains a config, and prints its memory, disk use and time for an iteration by fifths."""
     with tempfile.TemporaryDirectory() as scratch:
-        run, samples = Path(scratch, "run"), []
+        run, samples = out or Path(scratch, "run"), []
         command = [*TRAIN, *words, "--minutes", str(minutes), "--out", run]
         with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
             for _ in range(int(minutes * 12) - 1):

@@ -205,13 +205,17 @@ def read_source(source: str, profile: str) -> Flat:
 
 
 def with_overrides(source: str, profile: str, overrides: Flat) -> Flat:
-    """A shipped config's ownership head stays only with the game and networks that it is for."""
+    """What a shipped config says of its network stays only where that can apply."""
     flat = read_source(source, profile)
-    same_game = overrides.get("game.name", flat.get("game.name")) == flat.get("game.name")
-    own_network = is_user_code(str(overrides.get("network.name", "")))
-    headless = _lower(overrides.get("method")) in ("muzero", "ppo")
-    if not is_file_name(source) and (own_network or headless or not same_game):
+    if is_file_name(source):
+        return flat | overrides
+    method, network = _lower(overrides.get("method")), overrides.get("network.name")
+    other_game = overrides.get("game.name", flat.get("game.name")) != flat.get("game.name")
+    if other_game or is_user_code(str(network)) or method in ("muzero", "ppo"):
         flat.pop("network.ownership", None)
+    unsuited = other_game or method == "muzero" or _lower(network) not in (None, "mirrored")
+    if flat.get("network.name") == "mirrored" and unsuited:
+        del flat["network.name"], flat["network.width"]
     return flat | overrides
 
 

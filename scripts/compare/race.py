@@ -1,7 +1,12 @@
-"""Times jaxzero and a peer in turn, on like input."""
+"""What the comparisons share: timing two sides in turn, and training from a cold start."""
 
+import os
 import statistics
-from collections.abc import Callable
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -35,6 +40,26 @@ def pgx_random_games(env: pgx.Env, batch: int, plies: int) -> tuple[pgx.State, j
     return jax.lax.scan(move, pgx_starts(env, batch), jax.random.split(jax.random.key(1), plies))
 
 
+def train_cold(
+    config: str, minutes: float, seed: int, folder: Path, settings: Sequence[str] = ()
+) -> Path:
+    """Runs the command with an empty compilation cache. A run that is finished stays as it is."""
+    out = folder / "-".join([config, *settings, f"{minutes:g}-{seed}"])
+    words = [config, *settings, "--minutes", str(minutes), "--seed", str(seed), "--out", out]
+    with tempfile.TemporaryDirectory() as cache:
+        subprocess.run(
+            [sys.executable, "-m", "jaxzero", "train", *words, "--json"],
+            env=os.environ | {"JAX_COMPILATION_CACHE_DIR": cache},
+            stdout=subprocess.DEVNULL,
+            check=True,
+        )
+    return out
+
+
+def spread(ratios: Sequence[float]) -> str:
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
 class Side(NamedTuple):
     function: Callable[[Any], Any]
     argument: Any
@@ -58,7 +83,7 @@ def race(title: str, ours: Side, theirs: Side, rounds: int, compiles: int = 1) -
     own_rate, peer_rate = map(statistics.median, rates)
     print(
         f"{title:<40} {own_rate:>11,.0f}/s against {peer_rate:>10,.0f}/s  "
-        f"{statistics.median(ratios):5.1f}x ({min(ratios):.1f} to {max(ratios):.1f})  "
+        f"{spread(ratios)} times  "
         f"compiling {compiling[0]:.2f} s against {compiling[1]:.2f} s",
         flush=True,
     )

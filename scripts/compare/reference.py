@@ -6,8 +6,7 @@ is no replay and no symmetry. This file uses nothing of jaxzero.
 """
 
 import dataclasses
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 import flax.linen as nn
@@ -54,7 +53,9 @@ class Net(nn.Module):
         return nn.Dense(self.actions)(squeeze(x, 2)), jnp.tanh(value[:, 0])
 
 
-def search(env: pgx.Env, net: Net, weights: Any, key: Array, states: Any, simulations: int) -> Any:
+def search(
+    env: pgx.Env, net: nn.Module, weights: Any, key: Array, states: Any, simulations: int
+) -> Any:
     def recurrent(weights: Any, _: Array, actions: Array, before: Any) -> Any:
         after = jax.vmap(env.step)(before, actions)
         logits, value = net.apply(weights, after.observation)
@@ -71,13 +72,9 @@ def search(env: pgx.Env, net: Net, weights: Any, key: Array, states: Any, simula
     return mctx.gumbel_muzero_policy(weights, key, root, recurrent, simulations, illegal)
 
 
-def train(
-    env_id: str, recipe: Recipe, seconds: float, seed: int, report: Callable[[float, Any], None]
-) -> Net:
-    """Calls `report(seconds, weights)` after each iteration. Compiling counts as time."""
-    began = time.monotonic()
-    env: pgx.Env = pgx.make(env_id)
-    net, adam = Net(env.num_actions, recipe.blocks, recipe.width), optax.adam(recipe.learning_rate)
+def iterations(env: pgx.Env, net: nn.Module, recipe: Recipe, seed: int) -> Iterator[Any]:
+    """Trains for ever, and yields the weights after each iteration."""
+    adam = optax.adam(recipe.learning_rate)
     step = jax.vmap(pgx.experimental.auto_reset(env.step, env.init))
 
     @jax.jit
@@ -122,11 +119,9 @@ def train(
     key, init_key = jax.random.split(jax.random.key(seed))
     weights = jax.jit(net.init)(init_key, jnp.zeros((1, *env.observation_shape)))
     state = adam.init(weights["params"])
-    while time.monotonic() - began < seconds:
+    while True:
         key, play_key = jax.random.split(key)
         data = self_play(weights, play_key)
         for index in range(len(data[0])):
             weights, state = update(weights, state, data, index)
-        jax.block_until_ready(weights)
-        report(time.monotonic() - began, weights)
-    return net
+        yield jax.block_until_ready(weights)

@@ -1,84 +1,114 @@
-"""Time to strength on Connect Four: jaxzero against the reference recipe on pgx and mctx.
+"""Time to strength: a short run of jaxzero against long runs of the reference recipe.
 
-Both networks are scored by the very same search: stock mctx Gumbel search with its default
-Q-transform and no noise, on the same rules and observations. So
- only the training differs.
+They meet on pgx's rules with equal simulations, each with its own search. The reference is trained
+at several sizes, and its best is the one against which jaxzero scores least.
 """
 
-import json
-import subprocess
-import sys
-import tempfile
+import dataclasses
+import statistics
 import time
 from pathlib import Path
 from typing import Annotated, Any
 
 import cyclopts
+import flax.linen as nn
 import jax
+import jax.numpy as jnp
+import pgx
 import reference
+from flax import serialization
+from race import PGX_NAMES, train_cold
 
 import jaxzero
 from jaxzero.agents import Agent
-from jaxzero.arena.players import OnDevice
-from jaxzero.arena.positions import read_suite, shipped_suite
-from jaxzero.arena.strength import score_suite
+from jaxzero.games.from_pgx import PgxGame, PgxState
 from jaxzero.networks import Network
 from jaxzero.search import PlaySettings
 
 STOCK = PlaySettings(
     backend="mctx", method="gumbel", prior_scale=1, value_scale=0.1, rescale_values=True
 )
+SIZES = ("1x16x4", "1x32x4", "2x16x8", "2x32x4", "2x32x8", "2x32x16", "3x48x8")
+Several = cyclopts.Parameter(consume_multiple=True)
+
+
+@dataclasses.dataclass(frozen=True)
+class SharedGo(PgxGame):
+    """pgx's 17 planes, and then the five of `go9`."""
+
+    def observe(self, state: PgxState) -> jax.Array:
+        theirs = super().observe(state)
+        own, other, white = theirs[..., 0], theirs[..., 1], theirs[..., -1]
+        barred = ~(own | other | state.inner.legal_action_mask[:-1].reshape(own.shape))
+        passed = jnp.full_like(own, state.inner._x.consecutive_pass_count > 0)
+        return jnp.dstack([theirs, own, other, barred, ~white, passed])
+
+
+@dataclasses.dataclass(frozen=True)
+class Blinkered(Network):
+    planes: tuple[int | None, int | None] = (None, None)  # The slice that it sees.
+
+    __hash__ = Network.__hash__
+
+    def predict(self, weights: Any, observations: jax.Array) -> Any:
+        return super().predict(weights, observations[..., slice(*self.planes)])
+
+
+def trained_reference(
+    env: pgx.Env, size: str, minutes: float, folder: Path
+) -> tuple[nn.Module, Any]:
+    """Compiling counts as time, and the iteration that the clock interrupts is finished."""
+    blocks, width, simulations = map(int, size.split("x"))
+    net, path = reference.Net(env.num_actions, blocks, width), folder / f"{size}-{minutes:g}"
+    if not path.exists():
+        end = time.monotonic() + 60 * minutes
+        training = reference.iterations(env, net, reference.Recipe(blocks, width, simulations), 0)
+        weights = next(weights for weights in training if time.monotonic() > end)
+        path.write_bytes(serialization.to_bytes(weights))
+    return net, serialization.msgpack_restore(path.read_bytes())
 
 
 def main(
+    name: str = "connect4",
     *,
-    positions: Path | None = None,
-    reference_minutes: float = 10,
-    minutes: Annotated[tuple[float, ...], cyclopts.Parameter(consume_multiple=True)] = (0.5, 1),
+    minutes: float = 1,
+    reference_minutes: float = 20,
+    sizes: Annotated[tuple[str, ...], Several] = SIZES,
+    seeds: int = 3,
     simulations: int = 32,
-    seed: int = 0,
-    recipe: reference.Recipe | None = None,
+    games: int = 400,
+    out: Path = Path("runs/strength"),
 ) -> None:
-    """Prints one JSON line for each player scored.
+    """Prints jaxzero's score against each reference.
 
     Args:
-        positions: A positions file. By default, the shipped suite.
-        reference_minutes: How long the reference trains. It is scored ten times on the way.
-        minutes: jaxzero trains afresh, with no compilation cache, for each of these. 0 skips it.
-        simulations: Of the search that scores both.
-        seed: For both.
-        recipe: The reference's sizes.
+        name: connect4, othello or go9.
+        minutes: For jaxzero, from an empty compilation cache.
+        reference_minutes: For each reference.
+        sizes: Of the references, as blocks x channels x simulations in training.
+        seeds: How many runs jaxzero makes.
+        simulations: For each move of the matches.
+        games: In each match.
+        out: Where players are kept, so that a second call trains only those that are missing.
     """
-    game = jaxzero.make("connect4")
-    suite = read_suite(game, positions or shipped_suite("connect4"))
+    env, folder = pgx.make(PGX_NAMES[name]), out / name
+    folder.mkdir(parents=True, exist_ok=True)
+    game, edge = (SharedGo(env), -5) if name == "go9" else (PgxGame(env), None)
+    ours = []
+    for seed in range(seeds):
+        agent = jaxzero.load(train_cold(name, minutes, seed, folder))
+        network = Blinkered(agent.network.module, game.num_actions, planes=(edge, None))
+        ours.append(dataclasses.replace(agent, game=game, network=network))
 
-    def score(name: str, seconds: float, network: Network, weights: Any) -> None:
-        row = {"player": name, "seconds": round(seconds, 1)}
-        for count in (0, simulations):
-            agent = Agent(weights, game, network, STOCK).with_settings(simulations=count)
-            row[f"mistakes_at_{count}"] = score_suite(
-                OnDevice("", agent), suite, jax.random.key(0)
-            )["mistake_rate"]
-        print(json.dumps(row), flush=True)
-
-    if reference_minutes:
-        tenths = {}
-
-        def keep(seconds: float, weights: Any) -> None:
-            tenths.setdefault(int(seconds / (6 * reference_minutes)), (seconds, weights))
-
-        sizes = recipe or reference.Recipe()
-        net = reference.train("connect_four", sizes, 60 * reference_minutes, seed, keep)
-        for seconds, weights in tenths.values():
-            score("reference", seconds, Network(net, game.num_actions), weights)
-
-    for budget in filter(None, minutes):
-        with tempfile.TemporaryDirectory() as out:
-            code = f"import jaxzero; jaxzero.train(out={out!r}, minutes={budget}, seed={seed})"
-            began = time.monotonic()
-            subprocess.run([sys.executable, "-c", code], check=True)
-            seconds, agent = time.monotonic() - began, jaxzero.load(out)
-            score("jaxzero", seconds, agent.network, agent.weights)
+    for size in sizes:
+        net, weights = trained_reference(env, size, reference_minutes, folder)
+        peer = Agent(weights, game, Blinkered(net, game.num_actions, planes=(None, edge)), STOCK)
+        found = [jaxzero.match(own, peer, games=games, simulations=simulations) for own in ours]
+        each = ", ".join(
+            f"{x['score']:.0%} ({x['score_low']:.0%} to {x['score_high']:.0%})" for x in found
+        )
+        median = statistics.median(x["score"] for x in found)
+        print(f"{name} against {size}: {median:.0%}, the median of {each}", flush=True)
 
 
 if __name__ == "__main__":

@@ -44,6 +44,14 @@ def test_a_shipped_ownership_head_is_not_forced_on_a_game_or_network_that_may_la
     assert kept == [True, True, False, False]
 
 
+def test_a_shipped_mirrored_network_and_its_width_give_way_where_they_cannot_apply():
+    changes = [{"method": "ppo"}, {"method": "MuZero"}, {"game.name": "chess"}]
+    changes += [{"network.name": "Mirrored"}, {"network.name": "resnet"}]
+    found = [Config.unchecked(with_overrides("othello", "cpu", c)).network for c in changes]
+    assert [x.name.lower() for x in found] == ["mirrored", "mlp", "mlp", "mirrored", "resnet"]
+    assert [x.width == 256 for x in found] == [False, True, True, False, True]
+
+
 def test_a_runs_own_config_can_start_another(tiny_run):
     assert Config.from_flat(read_source(str(tiny_run / "config.toml"), "cpu")).network.width == 16
 

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import jaxzero
-from jaxzero.arena import positions
 from jaxzero.arena.players import OnDevice
 from jaxzero.arena.positions import read_suite, shipped_suite
 from jaxzero.arena.strength import score_against_random, score_suite
@@ -62,10 +61,14 @@ def test_a_bad_file_is_explained(tmp_path, text, message):
         read(tmp_path, text)
 
 
-def test_an_oversized_file_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(positions, "MAX_FILE_BYTES", 10)
-    with pytest.raises(jaxzero.UsageError, match="over the limit"):
-        read(tmp_path, CLEAN)
+@pytest.mark.parametrize(
+    ("row", "rows", "limit"),
+    [("4,4\n", 250_000, "250,000 lines"), ("4" * 2**20, 64, "64 MiB")],
+    ids=["lines", "bytes"],
+)
+def test_an_oversized_file_is_refused(tmp_path, row, rows, limit):
+    with pytest.raises(jaxzero.UsageError, match=f"over the limit of {limit}"):
+        read(tmp_path, "position,best\n" + row * rows)
 
 
 def test_the_shipped_suite_agrees_with_the_solver():

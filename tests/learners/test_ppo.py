@@ -19,6 +19,7 @@ from jaxzero.cli import main
 from jaxzero.learners import Lesson
 from jaxzero.learners.actor import Cut, Moves
 from jaxzero.learners.batches import Batches
+from jaxzero.learners.optimizer import OptimizerSettings
 from jaxzero.learners.ppo import Step
 from jaxzero.learners.replay import Replay, ReplaySettings
 from jaxzero.networks import Prediction
@@ -95,7 +96,8 @@ def test_the_clipped_loss_matches_worked_numbers():
 def test_each_epoch_deals_every_move_once():
     replay = Replay.empty(jnp.int32(0), 4, 6).add(jnp.arange(24).reshape(6, 4))
     batches = Batches(jaxzero.make("cartpole"), ReplaySettings(), ())
-    draws = on_one_device(lambda: batches.draw_epochs(replay, jax.random.key(0), 3, 8))
+    sizes = OptimizerSettings(epochs=3, batch=8)
+    draws = on_one_device(lambda: batches.draw_epochs(replay, jax.random.key(0), sizes))
     epochs = replay.read(draws.slots, draws.times).reshape(3, 24).tolist()
     assert [sorted(epoch) for epoch in epochs] == 3 * [list(range(24))]
     assert len(set(map(tuple, epochs))) == 3

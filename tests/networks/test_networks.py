@@ -5,11 +5,21 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import jaxzero
 from jaxzero import UsageError
+from jaxzero.api.config import Config
+from jaxzero.api.parts import Named, observation_of
 from jaxzero.networks import NETWORKS, Network
 from jaxzero.networks.matmul import convolve, look_up, matmul
+from tests.support import random_weights
 
 KEYS = jax.random.split(jax.random.key(0), 2)
+
+
+def network_for(game, name, settings=None, **offered):
+    flat = {"game.name": game, "network.name": name, "network.width": 16, "network.blocks": 1}
+    config, game = Config.from_flat(flat | (settings or {})), jaxzero.make(game)
+    return game, Named().make_network(config, game, **offered)
 
 
 def with_gradients(function, a, b):
@@ -40,8 +50,7 @@ def test_convolution_and_its_gradients(size):
 def test_bfloat16_keeps_float32_weights_and_close_outputs(name):
     boards = jax.random.bernoulli(KEYS[0], shape=(4, 6, 7, 3))
     exact, fast = (
-        Network(NETWORKS[name](6 if name == "columns" else 7, 16, 1, d), 7)
-        for d in (jnp.float32, jnp.bfloat16)
+        network_for("connect4", name, dtype=dtype)[1] for dtype in (jnp.float32, jnp.bfloat16)
     )
     weights = fast.init(KEYS[1], boards)
     assert {x.dtype.name for x in jax.tree.leaves((weights, fast.predict(weights, boards)))} == {
@@ -70,3 +79,35 @@ def test_looking_one_hot_rows_up_is_multiplying_them():
     found, back = jax.vjp(lambda kernel: look_up(rows, kernel, np.float32), kernel)
     np.testing.assert_allclose(found, np.einsum("brc,rco->bo", rows, kernel), atol=1e-5)
     np.testing.assert_allclose(back(slope)[0], np.einsum("brc,bo->rco", rows, slope), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "reflections"),
+    [
+        ("connect4", [np.fliplr]),
+        ("go9", [np.fliplr, np.flipud]),
+        ("othello", [lambda x: x.swapaxes(0, 1), lambda x: np.rot90(x, 2)]),
+    ],
+)
+def test_a_mirrored_network_reflects_its_outputs_with_the_board(name, reflections):
+    game, network = network_for(name, "mirrored", {"network.ownership": name != "connect4"})
+    board = np.random.default_rng(0).random(observation_of(game).shape[1:]) < 0.4
+    boards = np.stack([board, *(reflect(board) for reflect in reflections), np.roll(board, 1, 0)])
+    found = jax.device_get(jax.jit(network.predict)(random_weights(game, network), boards))
+    on_cells = found.logits[:, : game.num_actions - (name != "connect4")]
+    on_cells = on_cells.reshape(len(boards), -1, board.shape[1])
+    for row, reflect in enumerate(reflections, 1):
+        np.testing.assert_allclose(found.wdl[row], found.wdl[0], atol=1e-5)
+        for head in (on_cells, found.ownership)[: 1 + len(network.heads)]:
+            np.testing.assert_allclose(head[row], reflect(head[0]), atol=1e-5)
+            assert np.abs(head[row] - head[0]).max() > 0.05
+    assert np.abs(found.wdl[-1] - found.wdl[0]).max() > 0.05
+
+
+@pytest.mark.parametrize(
+    ("game", "width", "message"),
+    [("chess", 16, "a reflection"), ("connect4_blocked", 16, "one size"), ("go9", 18, "of 4")],
+)
+def test_a_mirrored_network_refuses_what_it_cannot_reflect(game, width, message):
+    with pytest.raises(UsageError, match=message):
+        network_for(game, "mirrored", {"network.width": width})

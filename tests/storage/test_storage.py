@@ -33,7 +33,7 @@ print(json.dumps([x.tolist() for x in network(torch.tensor(json.load(sys.stdin))
 """
 
 
-@pytest.mark.parametrize("network", ["mlp", "resnet"])
+@pytest.mark.parametrize("network", ["mirrored", "resnet"])
 def test_pytorch_alone_gives_the_outputs_of_jax(tmp_path, network):
     overrides = TINY | {"network": network, "network.blocks": 2, "optimizer.learning_rate": 0.05}
     jaxzero.train(out=tmp_path / "run", iterations=6, overrides=overrides, devices=1)
@@ -64,6 +64,7 @@ def test_pytorch_alone_gives_the_outputs_of_jax(tmp_path, network):
         {"game": "othello", "network": "nested", "network.ownership": True},
         {"game": "othello", "network": "resnet", "network.ownership": True},
         {"game": "othello", "network": "mlp", "network.ownership": True},
+        {"game": "othello", "network": "mirrored", "network.ownership": True},
     ],
     ids=lambda settings: f"{settings['game']}-{settings['network']}",
 )
