@@ -128,6 +128,13 @@ def _peak(command: list[Any]) -> float:
     return peak / 1e6
 
 
+def _machine_pace() -> float:
+    """Times a fixed sum, in processor milliseconds, to tell a slowing machine from a slowing run."""
+    square, began = np.ones((256, 256), np.float32), time.thread_time()
+    np.einsum("ij,jk->ik", square, square)
+    return 1000 * (time.thread_time() - began)
+
+
 @app.command
 def long(*words: str, minutes: float = 30, out: Path | None = None) -> None:
     """Trains a config, and prints its memory, disk use and time for an iteration by fifths."""
@@ -135,14 +142,19 @@ def long(*words: str, minutes: float = 30, out: Path | None = None) -> None:
         run, samples = out or Path(scratch, "run"), []
         command = [*TRAIN, *words, "--minutes", str(minutes), "--out", run]
         with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
-            for _ in range(int(minutes * 12) - 1):
+            for _ in range(int(minutes * 12) - 2):
                 time.sleep(5)
                 size = subprocess.run(["du", "-sk", run], capture_output=True).stdout.split()
-                samples.append((process.memory_info().rss / 1e6, int(size[0]) / 1e3 if size else 0))
-        gaps = np.diff([row["seconds"] for row in rows_of(run)])
-        for times, sizes in zip(*(np.array_split(x, 5) for x in (gaps, samples)), strict=True):
-            memory, disk = np.median(sizes, axis=0)
-            print(f"{np.median(times):.3f} s an iteration, {memory:,.0f} MB, {disk:.0f} MB on disk")
+                disk = int(size[0]) / 1e3 if size else 0
+                samples.append((process.memory_info().rss / 1e6, disk, _machine_pace()))
+        ends = [row["seconds"] for row in rows_of(run)]
+        gaps = np.split(np.diff(ends), np.searchsorted(ends[1:], 12 * minutes * np.arange(1, 5)))
+        for times, sizes in zip(gaps, np.array_split(samples, 5), strict=True):
+            memory, disk, pace = np.median(sizes, axis=0)
+            print(
+                f"{np.median(times):.3f} s an iteration, {memory:,.0f} MB, {disk:.0f} MB on disk; "
+                f"the fixed sum took {pace:.1f} ms"
+            )
         spent = json.loads((run / "times.json").read_text())
         print({task: f"{seconds / 60 / minutes:.2%}" for task, seconds in spent.items()})
 
