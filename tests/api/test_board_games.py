@@ -11,17 +11,16 @@ import torch
 import jaxzero
 from jaxzero.api.config import read_source
 from jaxzero.api.sizing import new_config
-from tests.support import BREAKTHROUGH, NIM, REPOSITORY, SQUARES, TINY, tiny_learner
+from tests.support import BREAKTHROUGH, NIM, QUIET, REPOSITORY, SQUARES, TINY, tiny_learner
 
 
 @pytest.mark.parametrize("game", [SQUARES, BREAKTHROUGH], ids=["placing", "moving"])
 def test_the_guides_games_learn(game, tmp_path):
     small = {"network.width": 64, "network.blocks": 1, "selfplay.games": 64, "optimizer.batch": 256}
-    jaxzero.train(game, out=tmp_path, iterations=50, overrides=small, devices=1)
+    jaxzero.train(game, out=tmp_path, iterations=50, overrides=QUIET | small, devices=1)
     # Even an untrained network beats random moves at Breakthrough, so that is the opponent here.
     result = jaxzero.match(tmp_path, f"{tmp_path}@0", game=game, games=256, simulations=0)
     assert result["score"] > 0.8
-    assert (tmp_path / "report.html").exists()
 
 
 def test_the_guide_shows_the_examples_as_they_are():

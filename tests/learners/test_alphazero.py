@@ -10,7 +10,7 @@ from jaxzero.learners.batches import Draws, Sample
 from jaxzero.learners.devices import AXIS
 from jaxzero.learners.replay import Replay
 from jaxzero.runs.mesh import Program
-from tests.support import NIM, TINY_NET, tiny_learner
+from tests.support import NIM, QUIET, TINY_NET, tiny_learner
 
 
 def after_iterations(learner, count, devices=1):
@@ -22,7 +22,7 @@ def after_iterations(learner, count, devices=1):
 
 
 def test_a_trained_tictactoe_player_loses_to_no_line_of_play(tmp_path):
-    jaxzero.train("tictactoe", out=tmp_path, devices=1)
+    jaxzero.train("tictactoe", out=tmp_path, overrides=QUIET, devices=1)
     agent = jaxzero.load(tmp_path)
     names = agent.game.move_names()
     start = pyspiel.load_game("tic_tac_toe").new_initial_state()
@@ -59,7 +59,7 @@ def test_it_learns_nim(tmp_path, overrides):
         "selfplay.opening": 4,
         "optimizer.batch": 128,
     }
-    overrides = sizes | {"replay.positions": 4096} | overrides
+    overrides = QUIET | sizes | {"replay.positions": 4096} | overrides
     row = jaxzero.train(NIM, out=tmp_path, iterations=100, overrides=overrides, devices=1)
     assert row["score_vs_random"] > 0.95
     agent = jaxzero.load(tmp_path, game=NIM, network=overrides.get("network"))

@@ -10,6 +10,9 @@ from jaxzero.api.sizing import new_config
 from jaxzero.runs import mesh
 from tests.support import tiny_learner
 
+ALIKE = ("tictactoe", "gomoku", "go19", "othello", "checkers", "checkers_muzero_muon", "cube2")
+ALIKE += ("connect4_muzero", "connect4_reference", "othello_ppo", "cube3_adi")
+
 
 @pytest.mark.parametrize("devices", [1, 4])
 def test_an_iteration_compiles_once_and_reuses_its_memory(devices):
@@ -24,7 +27,9 @@ def test_an_iteration_compiles_once_and_reuses_its_memory(devices):
 
 
 @pytest.mark.parametrize("name", shipped_configs())
-def test_gpu_configs_lower_for_accelerators_with_no_host_traffic(name):
+def test_gpu_configs_lower_for_accelerators_with_no_host_traffic(name, request):
+    if name in ALIKE and not request.config.getoption("thorough"):
+        pytest.skip("Other configs have its game's code, its method and its network.")
     config = new_config(
         name, read_source(name, "gpu") | {"profile": "gpu", "network.precision": "bfloat16"}
     )
