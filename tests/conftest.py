@@ -45,4 +45,8 @@ def copy(tiny_run, tmp_path):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--thorough", action="store_true", help="Play more games against referees, and lower all configs.")
+    parser.addoption(
+        "--thorough",
+        action="store_true",
+        help="Play more games against referees, and lower all configs.",
+    )

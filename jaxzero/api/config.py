@@ -234,6 +234,8 @@ def _read_file(path: Path) -> dict[str, Any]:
         ) from None
     if not isinstance(tables, dict):
         raise UsageError(f"{path} must hold one object, with a key for each table of settings.")
+    if not tables:
+        raise UsageError(f'{path} holds no settings. The least is a game: game = "connect4".')
     return tables
 
 

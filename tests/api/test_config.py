@@ -31,6 +31,11 @@ def test_toml_and_json_agree_however_they_were_saved(tmp_path):
     assert (toml.game.name, toml.search.simulations) == ("tictactoe", 8)
 
 
+def test_a_file_with_no_settings_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="holds no settings"):
+        read(tmp_path / "a.toml", "# Nothing yet.\n")
+
+
 def test_the_gpu_table_applies_only_to_its_profile_but_is_always_checked(tmp_path):
     text = "network.width = 32\n[gpu]\nnetwork.width = 512"
     assert [read(tmp_path / "a.toml", text, p).network.width for p in ("cpu", "gpu")] == [32, 512]
