@@ -1,8 +1,10 @@
 """Layers with float32 weights and outputs, whose products run in a chosen type."""
 
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
@@ -40,6 +42,27 @@ class Conv(nn.Module):
         start = nn.initializers.normal(1 / (self.size * x.shape[-1] ** 0.5))
         kernel = self.param("kernel", start, (self.size, self.size, x.shape[-1], self.features))
         return convolve(x, kernel, self.dtype)
+
+
+def with_quick_gradients(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
+    """A Linen interceptor that has `convolve` stand in for Flax's convolution where it can.
+
+    Without it, a module of the user's would train at a crawl on a CPU.
+    """
+    layer = context.module
+    if type(layer) is nn.Conv and layer.conv_general_dilated is None:
+        # This is the copy that one call of `apply` has bound, and not the user's own object.
+        object.__setattr__(layer, "conv_general_dilated", _convolve_if_plain)
+    return call(*args, **kwargs)
+
+
+def _convolve_if_plain(x: Array, kernel: Array, strides: Any, padding: Any, **rest: Any) -> Array:
+    steps = {*strides, *rest["lhs_dilation"], *rest["rhs_dilation"], rest["feature_group_count"]}
+    odd_square = kernel.ndim == 4 and len(kernel) == kernel.shape[1] and len(kernel) % 2
+    usual = padding == "SAME" and rest["precision"] is None and x.dtype == jnp.float32
+    if odd_square and usual and steps == {1}:
+        return convolve(x, kernel, jnp.float32)
+    return jax.lax.conv_general_dilated(x, kernel, strides, padding, **rest)
 
 
 def rms_norm(x: Float[Array, "batch features"]) -> Float[Array, "batch features"]:

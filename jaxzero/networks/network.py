@@ -13,6 +13,7 @@ from pydantic import Field
 
 from jaxzero.errors import UsageError
 from jaxzero.networks.columns import ColumnNet
+from jaxzero.networks.layers import with_quick_gradients
 from jaxzero.networks.mirrored import MirroredMLP
 from jaxzero.networks.mlp import ResidualMLP
 from jaxzero.networks.nested import NestedNet
@@ -91,13 +92,14 @@ class Network:
         self, weights: Weights, observations: Array, key: PRNGKeyArray
     ) -> tuple[Prediction, Weights]:
         """Also returns the collections other than "params", as the batch leaves them."""
-        output, changed = self.module.apply(
-            weights,
-            observations.astype(jnp.float32),
-            mutable=[name for name in weights if name != "params"],
-            rngs={"dropout": key},
-            **self._mode(True),
-        )
+        with nn.intercept_methods(with_quick_gradients):
+            output, changed = self.module.apply(
+                weights,
+                observations.astype(jnp.float32),
+                mutable=[name for name in weights if name != "params"],
+                rngs={"dropout": key},
+                **self._mode(True),
+            )
         return self._read(output, observations.shape), dict(changed)
 
     def _mode(self, train: bool) -> dict[str, Any]:

@@ -46,6 +46,23 @@ def test_convolution_and_its_gradients(size):
     chex.assert_trees_all_close(ours, with_gradients(plain, boards, kernel), atol=1e-4)
 
 
+def test_flax_convolutions_train_as_flax_has_them_and_plain_ones_by_our_gradient():
+    plain = [nn.Conv(4, (3, 3)), nn.Conv(4, (1, 1))]
+    options = [{"kernel_dilation": 2}, {"feature_group_count": 2}, {"padding": "CIRCULAR"}]
+    others = [nn.Conv(4, (3, 3), **x) for x in [*options, {"strides": 2}]] + [nn.Conv(4, (2, 2))]
+    module = nn.Sequential([*plain, *others, lambda x: (x.reshape(2, -1), x[:, 0, 0, 0])])
+    network, boards = Network(module, 48), jax.random.normal(KEYS[0], (2, 6, 7, 3))
+    weights = jax.jit(network.init)(KEYS[1], boards)
+
+    def ours(weights, boards):
+        return network.train(weights, boards, KEYS[0])[0].logits
+
+    theirs = with_gradients(lambda *both: module.apply(*both)[0], weights, boards)
+    chex.assert_trees_all_close(with_gradients(ours, weights, boards), theirs, atol=1e-4)
+    assert str(jax.make_jaxpr(ours)(weights, boards)).count("= custom_vjp_call") == len(plain)
+    assert plain[0].conv_general_dilated is None
+
+
 @pytest.mark.parametrize("name", NETWORKS)
 def test_bfloat16_keeps_float32_weights_and_close_outputs(name):
     boards = jax.random.bernoulli(KEYS[0], shape=(4, 6, 7, 3))
