@@ -3,10 +3,12 @@
 import dataclasses
 
 import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxzero.agents.searcher import Searcher
 from jaxzero.games import Game, State
+from jaxzero.games.fusion import unfused
 from jaxzero.networks import Model, Network, Prediction, Weights
 from jaxzero.search import SearchSettings
 
@@ -28,4 +30,7 @@ class Agent(Searcher):
         return self.network.predict(self.weights, observations)[:2]
 
     def judge(self, states: State, keys: PRNGKeyArray | None) -> Prediction:
-        return self.network.predict(self.weights, jax.vmap(self.game.observe)(states))
+        def observe(states: State) -> Array:
+            return jax.vmap(self.game.observe)(states).astype(jnp.float32)
+
+        return self.network.predict(self.weights, unfused(observe, states))

@@ -134,7 +134,8 @@ def gumbel_search(
     if jax.default_backend() == "cpu" and min(len(keys), slots) >= _MANY:
         apart = int(isinstance(budget, int) and rounds[0].spent <= rounds[0].width)
     for turn in rounds[:apart]:
-        grown = run_round(turn.width, turn.width, turn, grown)
+        lanes = min(turn.width, turn.spent) if isinstance(turn.spent, int) else turn.width
+        grown = run_round(lanes, lanes, turn, grown)
     if shared := rounds[apart:]:
         run = functools.partial(run_round, min(2, shared[0].width), shared[0].width)
         table = Round(*map(jnp.array, zip(*shared, strict=True)))
