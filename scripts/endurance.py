@@ -129,7 +129,7 @@ def _peak(command: list[Any]) -> float:
 
 
 def _machine_pace() -> float:
-    """Times a fixed sum, in processor milliseconds, to tell a slowing machine from a slowing run."""
+    """Times a fixed sum, in ms of processor time, to show if the machine has slowed."""
     square, began = np.ones((256, 256), np.float32), time.thread_time()
     np.einsum("ij,jk->ik", square, square)
     return 1000 * (time.thread_time() - began)

@@ -69,40 +69,53 @@ def trained_reference(
 
 
 def main(
-    name: str = "connect4",
-    *,
+    name: str,
+    /,
+    *settings: str,
     minutes: float = 1,
     reference_minutes: float = 20,
     sizes: Annotated[tuple[str, ...], Several] = SIZES,
     seeds: int = 3,
     simulations: int = 32,
     games: int = 400,
+    positions: Path | None = None,
     out: Path = Path("runs/strength"),
 ) -> None:
     """Prints jaxzero's score against each reference.
 
     Args:
         name: connect4, othello or go9.
+        settings: Changes to its config, as KEY=VALUE.
         minutes: For jaxzero, from an empty compilation cache.
         reference_minutes: For each reference.
         sizes: Of the references, as blocks x channels x simulations in training.
         seeds: How many runs jaxzero makes.
         simulations: For each move of the matches.
         games: In each match.
+        positions: For connect4, a file on which each network is also scored, by stock search.
         out: Where players are kept, so that a second call trains only those that are missing.
     """
     env, folder = pgx.make(PGX_NAMES[name]), out / name
     folder.mkdir(parents=True, exist_ok=True)
     game, edge = (SharedGo(env), -5) if name == "go9" else (PgxGame(env), None)
+
+    def score(title: str, network: Network, weights: Any) -> None:
+        for count in (0, simulations) if positions else ():
+            agent = Agent(weights, jaxzero.make(name), network, STOCK)
+            rate = jaxzero.evaluate(agent, positions, simulations=count)["mistake_rate"]
+            print(f"{title}: {rate:.1%} mistakes with {count} simulations", flush=True)
+
     ours = []
     for seed in range(seeds):
-        agent = jaxzero.load(train_cold(name, minutes, seed, folder))
+        agent = jaxzero.load(train_cold(name, minutes, seed, folder, settings))
+        score(f"jaxzero, seed {seed}", agent.network, agent.weights)
         network = Blinkered(agent.network.module, game.num_actions, planes=(edge, None))
         ours.append(dataclasses.replace(agent, game=game, network=network))
 
     for size in sizes:
         net, weights = trained_reference(env, size, reference_minutes, folder)
         peer = Agent(weights, game, Blinkered(net, game.num_actions, planes=(None, edge)), STOCK)
+        score(size, peer.network, weights)
         found = [jaxzero.match(own, peer, games=games, simulations=simulations) for own in ours]
         each = ", ".join(
             f"{x['score']:.0%} ({x['score_low']:.0%} to {x['score_high']:.0%})" for x in found

@@ -124,7 +124,7 @@ def test_onnx_runtime_gives_the_outputs_of_jax_at_any_batch(tmp_path):
 
 
 def test_pytorch_trains_an_export_which_then_plays_and_starts_a_run(tmp_path, capsys, monkeypatch):
-    settings = {"network.blocks": 1, "network.reply": True}
+    settings = {"network": "mirrored", "network.blocks": 1, "network.reply": True}
     jaxzero.export(stored_run(tmp_path / "run", **settings), out := tmp_path / "export")
     model = runpy.run_path(out / "model.py")
     network, boards = (
