@@ -18,11 +18,8 @@ from tests.support import REPOSITORY, TINY_WORDS, stored_run
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
 # The other pages' commands take hours, need a cluster or an engine, or wait for a person.
 RUN = ("methods", "configuration", "own-game", "evaluation", "export", "search", "games")
-# bash expands the loops and the quotes, and each program only prints its arguments.
-ECHOES = "".join(
-    f"{name}() {{ printf '%q ' {name} \"$@\"; echo; }}\n"
-    for name in ("jaxzero", "python", "python3", "pip", "pytest", "srun", "gcloud", "scontrol", ".")
-)
+# bash expands the loops and the quotes. It finds no program, and prints each call in its place.
+ECHO = """PATH=/nowhere; .() { :; }; command_not_found_handle() { printf '%q ' "$@"; echo; }\n"""
 SMALL = [*TINY_WORDS, "search.simulations=2", "fast.simulations=1", "compile=quick"]
 
 
@@ -31,9 +28,8 @@ def blocks_of(page):
 
 
 def commands_in(block):
-    return map(
-        shlex.split, subprocess.getoutput(f"bash -ec {shlex.quote(ECHOES + block)}").split("\n")
-    )
+    printed = subprocess.check_output(["bash", "-ec", ECHO + block], text=True)
+    return map(shlex.split, printed.splitlines())
 
 
 def shrunk(words):
@@ -48,6 +44,7 @@ def shrunk(words):
 def checkout(tmp_path, monkeypatch):
     shutil.copytree(REPOSITORY / "examples", tmp_path / "examples")
     stored_run(tmp_path / "runs" / "connect4", network="mirrored")
+    stored_run(tmp_path / "runs" / "connect4_muzero", method="muzero")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield tmp_path
@@ -81,8 +78,7 @@ def test_a_page_runs(name, checkout, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_every_command_parses_and_every_link_leads_somewhere(page):
     shell = "".join(block for language, block in blocks_of(page) if language == "sh")
-    for program, *words in commands_in(shell) if shell else ():
-        assert f"{program}()" in ECHOES
+    for program, *words in commands_in(shell):
         if program == "python" and words[0].startswith(("scripts/", "examples/")):
             assert (REPOSITORY / words[0]).is_file()
         elif program == "jaxzero":
