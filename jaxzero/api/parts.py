@@ -88,13 +88,11 @@ def _check_fit(config: PlayerConfig, game: Game) -> None:
             f"network={name} needs observations of [rows, columns, planes], not {list(shape)}. "
             "Use network=mlp."
         )
-    if name == "mirrored" and (twins := len(reflections(game))) < 2:
+    if name == "mirrored" and len(reflections(game)) < 2:
         raise UsageError(
-            f"network=mirrored needs a game of one size that has a reflection among its "
+            "network=mirrored needs a game of one size that has a reflection among its "
             f"symmetries, and {config.game.name} is none. Use network=mlp."
         )
-    if name == "mirrored" and config.network.width % twins:
-        raise UsageError(f"With network=mirrored, network.width must be a multiple of {twins}.")
     if name == "columns" and game.num_actions != shape[1]:
         raise UsageError(
             f"network=columns needs one move for each column, but {config.game.name} has "

@@ -80,7 +80,7 @@ class MirroredMLP(nn.Module):
     @nn.compact
     def __call__(self, boards: Float[Array, "batch rows columns planes"]) -> dict[str, Array]:
         batch, count = len(boards), len(self.cell_mirrors)
-        width, cells = self.width // count, _leaders(self.cell_mirrors)
+        width, cells = -(-self.width // count), _leaders(self.cell_mirrors)
         views = boards.reshape(batch, len(self.cell_mirrors[0]), -1)[:, cells]
         # Without the barrier, a CPU would move the cells anew for each term of the sums.
         views = views.reshape(batch, count, -1).swapaxes(0, 1).reshape(count * batch, -1)

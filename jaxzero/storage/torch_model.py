@@ -169,7 +169,7 @@ class MirroredMLP(PolicyValue):
         (_, _, planes), actions, per_cell, width, self.blocks = sizes(config)
         tables = (torch.tensor(config[f"{kind}_mirrors"]) for kind in ("cell", "action"))
         cells, moves = (table[:, table.amin(dim=0).unique()] for table in tables)
-        parts, width = len(cells), width // len(cells)
+        parts, width = len(cells), math.ceil(width / len(cells))
         signs = torch.tensor(
             [[(-1.0) ** (i & j).bit_count() for i in range(parts)] for j in range(parts)]
         )

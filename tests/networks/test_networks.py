@@ -121,10 +121,7 @@ def test_a_mirrored_network_reflects_its_outputs_with_the_board(name, reflection
     assert np.abs(found.wdl[-1] - found.wdl[0]).max() > 0.05
 
 
-@pytest.mark.parametrize(
-    ("game", "width", "message"),
-    [("chess", 16, "a reflection"), ("connect4_blocked", 16, "one size"), ("go9", 18, "of 4")],
-)
-def test_a_mirrored_network_refuses_what_it_cannot_reflect(game, width, message):
-    with pytest.raises(UsageError, match=message):
-        network_for(game, "mirrored", {"network.width": width})
+@pytest.mark.parametrize("game", ["chess", "connect4_blocked"])
+def test_a_mirrored_network_refuses_what_it_cannot_reflect(game):
+    with pytest.raises(UsageError, match="a game of one size that has a reflection"):
+        network_for(game, "mirrored")

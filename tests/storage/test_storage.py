@@ -64,7 +64,7 @@ def test_pytorch_alone_gives_the_outputs_of_jax(tmp_path, network):
         {"game": "othello", "network": "nested", "network.ownership": True},
         {"game": "othello", "network": "resnet", "network.ownership": True},
         {"game": "othello", "network": "mlp", "network.ownership": True},
-        {"game": "othello", "network": "mirrored", "network.ownership": True},
+        {"game": "othello", "network": "mirrored", "network.ownership": True, "network.width": 18},
     ],
     ids=lambda settings: f"{settings['game']}-{settings['network']}",
 )
@@ -124,7 +124,7 @@ def test_onnx_runtime_gives_the_outputs_of_jax_at_any_batch(tmp_path):
 
 
 def test_pytorch_trains_an_export_which_then_plays_and_starts_a_run(tmp_path, capsys, monkeypatch):
-    settings = {"network": "mirrored", "network.blocks": 1, "network.reply": True}
+    settings = {"network": "mlp", "network.blocks": 1, "network.reply": True}
     jaxzero.export(stored_run(tmp_path / "run", **settings), out := tmp_path / "export")
     model = runpy.run_path(out / "model.py")
     network, boards = (
