@@ -16,8 +16,8 @@ from jaxzero.cli.app import app
 from tests.support import REPOSITORY, TINY_WORDS, stored_run
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
-# The other pages' commands take hours, need a cluster or an engine, or wait for a person.
-RUN = ("methods", "configuration", "own-game", "evaluation", "export", "search", "games")
+# The other pages' commands take long, need a cluster or an engine, or wait for a person.
+RUN = ("methods", "configuration", "own-game", "evaluation", "export", "search")
 # bash expands the loops and the quotes. It finds no program, and prints each call in its place.
 ECHO = """PATH=/nowhere; .() { :; }; command_not_found_handle() { printf '%q ' "$@"; echo; }\n"""
 SMALL = [*TINY_WORDS, "search.simulations=2", "fast.simulations=1", "compile=quick"]

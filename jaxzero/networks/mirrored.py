@@ -41,9 +41,8 @@ def _into_sum(row: Float[Array, "batch features"], count: int) -> Parts:
 
 
 def _normalized(x: Parts) -> Parts:
-    return (
-        x * (jnp.square(x).mean(axis=2, keepdims=True).mean(axis=0, keepdims=True) + 1e-6) ** -0.5
-    )
+    square = jnp.square(x).mean(axis=2, keepdims=True).mean(axis=0, keepdims=True)
+    return x * (square + 1e-6) ** -0.5
 
 
 def _leaders(mirrors: Mirrors) -> np.ndarray:

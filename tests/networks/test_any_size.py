@@ -15,10 +15,11 @@ from jaxzero.networks.boards import MaskedNorm, global_pool
 from tests.support import random_weights
 
 GAME = jaxzero.make("connect4_blocked")
+FACTS = {key: fact for key, fact in board_facts(GAME).items() if "mirrors" not in key}
 POSITIONS = ["9x10 c1 3 3 10 4 4", "9x10 j9 10 10 1", "12x12 l12 12 1", "11x9 a2 1 1 9"]
 BOARDS = jax.vmap(GAME.observe)(GAME.parse_positions(POSITIONS))
 MODULES = {
-    "nested": NestedNet(width=16, blocks=2, extra_heads=("reply",), **board_facts(GAME)),
+    "nested": NestedNet(width=16, blocks=2, extra_heads=("reply",), **FACTS),
     "columns": ColumnNet(rows=12, width=16, blocks=2, board_plane=3, extra_heads=("reply",)),
 }
 

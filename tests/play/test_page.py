@@ -34,15 +34,15 @@ def url(run):
         try:
             yield json.loads(server.stdout.readline())["url"]
         finally:
-            server.terminate()
+            server.kill()
 
 
 @pytest.fixture(scope="module")
 def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("Chromium is not installed.")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium).new_context()
+    with sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as launched:
+        yield launched.new_context()
 
 
 @pytest.fixture
