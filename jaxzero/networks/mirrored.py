@@ -27,7 +27,8 @@ type Parts = Float[Array, "parts batch features"]
 def butterfly(x: Parts) -> Parts:
     """Turns twins into sums and differences, and those back: the Walsh-Hadamard transform."""
     signs = _signs(len(x)) / len(x) ** 0.5
-    return sum(signs[:, part, None, None] * x[part, None] for part in range(len(x)))
+    first, *others = (signs[:, part, None, None] * x[part, None] for part in range(len(x)))
+    return sum(others, first)
 
 
 def _signs(count: int) -> np.ndarray:

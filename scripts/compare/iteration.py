@@ -82,7 +82,7 @@ def main(*names: str, recipe: reference.Recipe | None = None, rounds: int = 3) -
         recipe: The sizes.
         rounds: How often each side is timed.
     """
-    recipe = recipe or dataclasses.replace(reference.Recipe(), moves=8)
+    recipe = recipe or dataclasses.replace(reference.Recipe(), moves=4)
     for name in names or ("connect4", "othello", "hex", "go9", "chess"):
         env = pgx.make(PGX_NAMES[name])
         resnet = reference.Net(env.num_actions, recipe.blocks, recipe.width)
