@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from jaxzero.api.config import Config, flatten, with_overrides
-from jaxzero.cli import commands, main
+from jaxzero.cli import commands, main, playing  # noqa: F401  It adds its commands to the app.
 from jaxzero.cli.app import app
 from tests.support import REPOSITORY, TINY_WORDS, stored_run
 
